@@ -1,0 +1,1 @@
+"""Emotion degrees from game logs."""

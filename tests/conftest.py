@@ -1,0 +1,62 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import hypothesis
+import jax
+import pytest
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_numpy_dtype_promotion", "strict")
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=25, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+REPOSITORY = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps the tests out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AFFECT_JAX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def repository():
+    return REPOSITORY
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Finds a public dataset that may not be redistributed, or skips the test."""
+    root = Path(os.environ.get("AFFECT_JAX_DATA", REPOSITORY.parent / "shared" / "data"))
+
+    def find(relative):
+        if not (root / relative).exists():
+            pytest.skip(f"needs the public data {relative}: set AFFECT_JAX_DATA to its parent")
+        return root / relative
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def run_command():
+    """Runs `python -m PACKAGE ...` in a new process, as a user would."""
+
+    def run(package, *arguments, env=None, cwd=None):
+        result = subprocess.run(
+            [sys.executable, "-m", package, *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            env={**os.environ, **(env or {})},
+            cwd=cwd,
+        )
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
+
+    return run
