@@ -1,0 +1,125 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from _affect_jax import tables
+from _affect_jax.errors import InputError
+from _affect_jax.tables import LINE, read_table, write_table
+
+KNOWN = ["image", "x"]
+ROWS = [("007", "1"), ("NA", None), ("null", "3")]
+
+
+def read(tmp_path, content, name="table.csv", **options):
+    path = tmp_path / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_table(path, KNOWN, **options)
+
+
+@pytest.mark.parametrize(
+    ("content", "lines"),
+    [
+        ("image,x\n007,1\nNA,\nnull,3\n", [2, 3, 4]),
+        ("\ufeffImage;X\r\n007;1\rNA;\nnull;3", [2, 3, 4]),
+        ("My study, 2026\n\nimage\tx\n\n007\t1\n\t\nNA\nnull\t3\t\t\n\n", [5, 7, 8]),
+        (',note, x , image\n0,"a\nb", 1 , 007\n1,,"",NA\n2,,3,"null"\n', [2, 4, 5]),
+        ('image,x,note\n007,1,5" nail\n"NA",,\nnull, "3",\n', [2, 3, 4]),
+        ("image|x\n007|1\nimage|x\nNA|\nnull|3\n", [2, 4, 5]),
+    ],
+)
+@pytest.mark.parametrize("block", [4, 1 << 20])
+def test_everyday_files_read_alike(tmp_path, monkeypatch, content, lines, block):
+    monkeypatch.setattr(tables, "_BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(tables, "MAX_TITLE_LINES", 2)
+    table = read(tmp_path, content)
+    assert table.rows.select(KNOWN).rows() == ROWS
+    assert table.rows[LINE].to_list() == lines
+
+
+def test_json_lines_keep_text_lists_and_line_numbers(tmp_path):
+    content = '{"Image": 7, "x": ["a"]}\r\n\n  \n{"Image": "007", "x": [], "more": 1}\n'
+    table = read(tmp_path, content, "table.jsonl")
+    assert table.rows.rows() == [(1, "7", ["a"]), (4, "007", [])]
+    assert table.ignored == ("more",)
+
+
+def test_columns_are_mapped_and_dropped(tmp_path):
+    table = read(tmp_path, "Stimulus,image,x\na,b,1\n", columns={"image": "stimulus", "x": ""})
+    assert table.rows.rows() == [(2, "a")]
+    assert table.ignored == ("image", "x")
+    with pytest.raises(InputError, match="has no column photo; its columns are image, x"):
+        read(tmp_path, "image,x\na,1\n", columns={"image": "photo"})
+
+
+def test_data_frames_read_like_files():
+    frame = pd.DataFrame({"IMAGE": ["007", "NA", "null"], "x": [1, None, 3], 5: [{}, {}, {}]})
+    assert read_table(frame, KNOWN).rows.select(KNOWN).rows() == ROWS
+    frame = pd.DataFrame({"image": [7, "a", "b"], "x": [np.array(["a", "b"]), None, ("c",)]})
+    assert read_table(frame, KNOWN).rows.rows() == [
+        (1, "7", ["a", "b"]),
+        (2, "a", []),
+        (3, "b", ["c"]),
+    ]
+    frame = pl.DataFrame({"image": ["007", "NA", "null"], "x": [1, None, 3]})
+    assert read_table(frame, KNOWN).rows.select(KNOWN).rows() == ROWS
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", "", "t.csv: is empty"),
+        ("t.csv", "image,x\né,1\n".encode("cp1252"), 'Save it as "CSV UTF-8"'),
+        ("t.csv", "image,x\n".encode("utf-16"), 'Save it as "CSV UTF-8"'),
+        ("t.csv", "a,b\n1,2\n", "no header row naming any of image, x"),
+        ("t.csv", "image,x,X\n1,2,3\n", "has 2 columns named x"),
+        ("t.csv", "image,x\na,1\nb,2,3\n", "line 3: has more cells"),
+        ("t.csv", 'image,x\na,1\n"b,2\nc,3\n', "line 3: a quote does not close"),
+        ("t.jsonl", '{"x": 1}\n{"x": \n', "line 2: is not one whole JSON object"),
+        ("t.parquet", "image,x\n", "t.parquet: cannot be read"),
+        ("t.xlsx", "PK", "is a workbook"),
+    ],
+)
+def test_bad_files_are_named_with_the_cause(tmp_path, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, content, name)
+
+
+def test_numbers_take_a_decimal_comma_unless_it_is_ambiguous(tmp_path):
+    table = read(tmp_path, "image;x\na;1,5\nb;\nc;1,234\n")
+    assert table.numbers("x").to_list() == [1.5, None, 1.234]
+    with pytest.raises(InputError, match="line 3: x '1,234' is ambiguous"):
+        read(tmp_path, "image;x\na;12\nb;1,234\n").numbers("x")
+    with pytest.raises(InputError, match="line 2: x 'nan' is not a number"):
+        read(tmp_path, "image;x\na;nan\n").numbers("x")
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl", ".parquet"])
+@given(st.lists(st.text("=+-@'\",;\t\n 07aé", min_size=1).map(str.strip).filter(bool), min_size=1))
+def test_text_survives_a_round_trip_in_blocks(tmp_path_factory, suffix, texts):
+    path = tmp_path_factory.mktemp("tables") / f"table{suffix}"
+    block = pl.DataFrame({"image": texts, "x": 1})
+    write_table(path, iter([block, block]))
+    assert read_table(path, KNOWN).rows["image"].to_list() == texts * 2
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_formulas_stay_text(tmp_path):
+    frame = pl.DataFrame({"=a": ["=1+1", "@x", "-5", "ok", None], "n": -1.5})
+    write_table(tmp_path / "t.csv", frame.cast({"=a": pl.Categorical}))
+    expected = "'=a,n\n'=1+1,-1.5\n'@x,-1.5\n-5,-1.5\nok,-1.5\n,-1.5\n"
+    assert (tmp_path / "t.csv").read_text() == expected
+
+
+def test_a_failed_write_keeps_the_earlier_file(tmp_path):
+    def blocks():
+        yield pl.DataFrame({"x": [1]})
+        raise InputError("stop")
+
+    path = tmp_path / "t.csv"
+    path.write_text("earlier")
+    with pytest.raises(InputError, match="stop"):
+        write_table(path, blocks())
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
