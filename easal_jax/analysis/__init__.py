@@ -1,0 +1,1 @@
+"""Metrics, the attention index, their statistics and their figures."""

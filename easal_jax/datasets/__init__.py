@@ -1,0 +1,17 @@
+"""Eye-tracking datasets: one reader each, and one record type for all."""
+
+from easal_jax.datasets.loading import DATASETS, load_dataset
+from easal_jax.datasets.record import Dataset, Fixations, LabelledObject, Record
+from easal_jax.datasets.splits import SPLITS, assign_splits, take_split
+
+__all__ = [
+    "DATASETS",
+    "SPLITS",
+    "Dataset",
+    "Fixations",
+    "LabelledObject",
+    "Record",
+    "assign_splits",
+    "load_dataset",
+    "take_split",
+]
