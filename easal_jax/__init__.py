@@ -1,1 +1,23 @@
-"""Where people look."""
+"""Predicts where people look: `easal_jax.load("easal").predict("photo.jpg")`."""
+
+from typing import TYPE_CHECKING
+
+from _affect_jax import __version__ as __version__
+from _affect_jax.errors import InputError as InputError
+from _affect_jax.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from easal_jax.batch import predict_files as predict_files
+    from easal_jax.predictor import Predictor as Predictor
+    from easal_jax.predictor import load as load
+    from easal_jax.proposals import Proposal as Proposal
+
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "Predictor": "predictor",
+        "Proposal": "proposals",
+        "load": "predictor",
+        "predict_files": "batch",
+    },
+)

@@ -1,0 +1,1 @@
+"""One small module a command: flags, one call into the library, printing."""
