@@ -3,6 +3,7 @@
 from easal_jax.datasets.loading import DATASETS, load_dataset
 from easal_jax.datasets.record import Dataset, Fixations, LabelledObject, Record
 from easal_jax.datasets.splits import SPLITS, assign_splits, take_split
+from easal_jax.datasets.study import Study
 
 __all__ = [
     "DATASETS",
@@ -11,6 +12,7 @@ __all__ = [
     "Fixations",
     "LabelledObject",
     "Record",
+    "Study",
     "assign_splits",
     "load_dataset",
     "take_split",

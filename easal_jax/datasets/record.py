@@ -1,10 +1,16 @@
 """The one record that every dataset gives for an image, and the dataset that holds them."""
 
+import collections
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from PIL import ExifTags, Image
+
+from _affect_jax.errors import InputError
+from easal_jax import images
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -40,6 +46,20 @@ class Fixations:
         return Fixations(**{k: v[keep] for k, v in vars(self).items() if v is not None})
 
 
+class Patch(NamedTuple):
+    """The part of a boolean mask that holds all its True pixels, and that part's corner."""
+
+    top: int
+    left: int
+    mask: np.ndarray
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        """The index of the patch in the whole image."""
+        height, width = self.mask.shape
+        return slice(self.top, self.top + height), slice(self.left, self.left + width)
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class LabelledObject:
     """An outlined object.
@@ -47,12 +67,20 @@ class LabelledObject:
     Attributes:
         label: What the object is, or "".
         sentiment: One of `easal_jax.sentiments.SENTIMENTS`.
-        mask: Call it to draw the boolean mask, of the image's height and width.
+        shape: Its record's height and width.
+        patch: Call it to draw the object. Masks are not kept, so that a dataset stays small.
     """
 
     label: str
     sentiment: str
-    mask: Callable[[], np.ndarray]
+    shape: tuple[int, int]
+    patch: Callable[[], Patch]
+
+    def mask(self) -> np.ndarray:
+        """The boolean mask over the whole image."""
+        mask, patch = np.zeros(self.shape, bool), self.patch()
+        mask[patch.window] = patch.mask
+        return mask
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -62,11 +90,14 @@ class Record:
     Attributes:
         name: The image's path below the dataset's image folder, without its suffix.
         image: The image's file, or None where the images are absent.
-        height: In pixels, as the observers saw the image.
+        height: In pixels, as the observers saw the image. Its file may have another size.
         width: Likewise.
         fixations: At least one.
         objects: The labelled objects, if the dataset has any.
         official_split: The split that the dataset's authors put the image in, if they did.
+        viewers: How many observers saw the image, counting those with no fixation left on it.
+        outside: The (row, column) pairs of the fixations that were dropped for missing the image.
+        ignore_exif: Whether the observers saw the pixels as stored, whatever the file's EXIF says.
     """
 
     name: str
@@ -76,11 +107,25 @@ class Record:
     fixations: Fixations
     objects: tuple[LabelledObject, ...] = ()
     official_split: str | None = None
+    viewers: int | None = None
+    outside: np.ndarray | None = None
+    ignore_exif: bool = False
 
     @property
     def shape(self) -> tuple[int, int]:
         """(height, width)."""
         return self.height, self.width
+
+    def pixels(self) -> np.ndarray:
+        """The image as the observers saw it: uint8, of shape (height, width, 3)."""
+        if self.image is None:
+            raise InputError(f"{self.name}: the image's file is absent")
+        pixels = images.read_image(self.image)
+        if self.ignore_exif:
+            with Image.open(self.image) as stored:
+                if stored.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+                    pixels = np.asarray(stored.convert("RGB"))
+        return images.resize(pixels, self.shape)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -121,3 +166,8 @@ class Dataset:
         """The same dataset with only these records, labelled so."""
         remarks = (*self.remarks, remark) if remark else self.remarks
         return dataclasses.replace(self, records=tuple(records), remarks=remarks)
+
+    def counting(self, counts: Mapping[str, int]) -> "Dataset":
+        """The same dataset, with these counts added to its own."""
+        total = collections.Counter(self.counts) + collections.Counter(counts)
+        return dataclasses.replace(self, counts={why: int(n) for why, n in total.items()})

@@ -1,0 +1,127 @@
+"""Chooses among a dataset's fixations, and deals with those that miss their image."""
+
+import collections
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from _affect_jax.errors import InputError, name_some
+from easal_jax.datasets.record import Dataset, Record
+
+MAX_OUTSIDE = 0.1
+# Gaze is central, so even swapped coordinates mostly land on a landscape image.
+_SWAPPED_SHARE = 0.02
+_SWAPPED_COUNT = 3
+_SWAP_CURES = 4
+_LATEST_FIRST_ONSET_MS = 5000
+_SHORTEST_TRIAL_MS = 60
+
+
+def settle_on_images(dataset: Dataset, place: Path, max_outside: float = MAX_OUTSIDE) -> Dataset:
+    """Moves fixations one pixel outside onto the border, and drops those further out.
+
+    Args:
+        dataset: As a reader gives it.
+        place: The file or folder that messages name.
+        max_outside: The largest share that may be dropped. 1 turns every check off.
+    """
+    if empty := [record.name for record in dataset if not len(record.fixations)]:
+        raise InputError(f"{place}: has no fixations on {name_some(empty)}")
+    total = sum(len(record.fixations) for record in dataset)
+    records, moved, dropped, dropped_if_swapped = [], 0, 0, 0
+    for record in dataset:
+        fixations, points = record.fixations, record.fixations.points
+        on_image = points.clip(0, np.array(record.shape, np.int32) - 1)
+        near = _near(points, record)
+        dropped += int((~near).sum())
+        dropped_if_swapped += int((~_near(points[:, ::-1], record)).sum())
+        missed = (on_image != points).any(axis=1)
+        moved += int((missed & near).sum())
+        viewers = record.viewers
+        if viewers is None and fixations.observer is not None:
+            viewers = len(np.unique(fixations.observer))
+        if missed.any():
+            fixations = dataclasses.replace(fixations, row=on_image[:, 0], column=on_image[:, 1])
+            fixations = fixations.select(near)
+        records.append(
+            dataclasses.replace(record, fixations=fixations, viewers=viewers, outside=points[~near])
+        )
+
+    problem = f"{place}: {dropped:,} of {total:,} fixations lie outside their image"
+    suspicious = dropped >= max(_SWAPPED_COUNT, _SWAPPED_SHARE * total)
+    if max_outside < 1 and suspicious and dropped_if_swapped * _SWAP_CURES < dropped:
+        raise InputError(
+            f"{problem}, but only {dropped_if_swapped:,} with x and y swapped. "
+            "x must be the column and y the row"
+        )
+    if dropped > max(max_outside * total, _SWAPPED_COUNT - 1):
+        raise InputError(
+            f"{problem}. Are x and y swapped, or screen coordinates? `easal_jax draw` shows "
+            "them; if they are right, raise --max_outside"
+        )
+    counts = {
+        "fixations one pixel outside, moved onto the border": moved,
+        "fixations further outside, left out": dropped,
+    }
+    return dataset.subset(records).counting(counts)
+
+
+def drop_first_fixations(dataset: Dataset) -> Dataset:
+    """Drops each viewing's first fixation, which the fixation cross decided."""
+    return _keep(dataset, "order", lambda order: order > 0, "first fixations")
+
+
+def keep_window(dataset: Dataset, start_ms: float, end_ms: float) -> Dataset:
+    """Keeps the fixations that begin at or after `start_ms` and before `end_ms`."""
+    if not start_ms < end_ms:
+        raise InputError(f"window: {start_ms:g} ms is not before {end_ms:g} ms")
+    kept = _keep(
+        dataset,
+        "onset_ms",
+        lambda onset: (onset >= start_ms) & (onset < end_ms),
+        f"fixations outside {start_ms:g} to {end_ms:g} ms",
+    )
+    onsets = [np.asarray(record.fixations.onset_ms) for record in dataset]
+    every = np.concatenate(onsets)
+    if np.isnan(every).any():
+        raise InputError("window: some fixations have no onset")
+    # On a recording's own clock, only the first trials would fall in any window.
+    firsts = [onset.min() for onset in onsets if len(onset)]
+    too_late = np.median(firsts) > _LATEST_FIRST_ONSET_MS
+    if too_late or every.max() < _SHORTEST_TRIAL_MS:
+        raise InputError(
+            f"window: the onsets run from {every.min():g} to {every.max():g}, which are not "
+            "milliseconds from each image's onset. Give --time_unit, or a column image_onset"
+        )
+    return kept
+
+
+def drop_unfixated(dataset: Dataset) -> Dataset:
+    """Leaves out the images on which no fixation remains."""
+    records = [record for record in dataset if len(record.fixations)]
+    if not records:
+        raise InputError(f"{dataset.label}: no fixation is left on any image")
+    emptied = {"images with no fixation left, left out": len(dataset) - len(records)}
+    return dataset.subset(records).counting(emptied)
+
+
+def _near(points: np.ndarray, record: Record) -> np.ndarray:
+    rows, columns = points.T
+    return (rows >= -1) & (rows <= record.height) & (columns >= -1) & (columns <= record.width)
+
+
+def _keep(
+    dataset: Dataset, field: str, wanted: Callable[[np.ndarray], np.ndarray], unwanted: str
+) -> Dataset:
+    records, counts = [], collections.Counter[str]()
+    for record in dataset:
+        values = getattr(record.fixations, field)
+        if values is None:
+            what = field.removesuffix("_ms")
+            raise InputError(f"{dataset.label}: its fixations have no {what}, to drop {unwanted}")
+        fixations = record.fixations.select(wanted(values))
+        counts[f"{unwanted}, left out"] += len(record.fixations) - len(fixations)
+        records.append(dataclasses.replace(record, fixations=fixations))
+    return dataset.subset(records, f"without {unwanted}").counting(counts)

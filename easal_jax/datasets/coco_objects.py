@@ -1,0 +1,76 @@
+"""Reads a study's `objects.json`: COCO annotations, each with a sentiment."""
+
+import functools
+import json
+from pathlib import Path
+from typing import Any
+
+from _affect_jax.errors import InputError, name_some
+from easal_jax.datasets import masks
+from easal_jax.datasets.reading import NameIndex, blaming, without_image_suffix
+from easal_jax.datasets.record import LabelledObject
+from easal_jax.sentiments import SENTIMENTS
+
+_KIND = "a COCO annotation file"
+
+
+class CocoObjects:
+    """The file's images and annotations. A bare list of annotations names images in `image_id`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with blaming(path, _KIND):
+            content = json.loads(path.read_bytes())
+            content = content if isinstance(content, dict) else {"annotations": content}
+            self._annotations = list(content["annotations"])
+            self._images = {str(image["id"]): image for image in content.get("images", [])}
+            self._labels = {one["id"]: one["name"] for one in content.get("categories", [])}
+
+    def image_shapes(self) -> dict[str, tuple[int, int]]:
+        """The height and width of each image that the file lists, by name."""
+        with blaming(self.path, _KIND):
+            return {
+                without_image_suffix(image["file_name"]): (image["height"], image["width"])
+                for image in self._images.values()
+            }
+
+    def objects(
+        self,
+        shapes: dict[str, tuple[int, int]],
+        shown: dict[str, tuple[int, int]],
+        skip_unmatched: bool,
+    ) -> dict[str, list[LabelledObject]]:
+        """The objects on the images in `shown`, given the size of every image's file."""
+        index = NameIndex(shapes)
+        found: dict[str, list[LabelledObject]] = {name: [] for name in shown}
+        for number, annotation in enumerate(self._annotations, 1):
+            try:
+                image = self._images.get(str(annotation["image_id"]), {})
+                spelling = str(image.get("file_name", annotation["image_id"]))
+                matches = index.matches(spelling)
+                if len(matches) > 1 or not (matches or skip_unmatched):
+                    raise ValueError(f"{spelling!r} matches {name_some(matches) or 'no image'}")
+                for name in shown.keys() & matches:
+                    height, width = shapes[name]
+                    if (image.get("height", height), image.get("width", width)) != shapes[name]:
+                        raise ValueError(f"it was not drawn on {name}'s {width}x{height} pixels")
+                    found[name].append(self._object(annotation, shapes[name], shown[name]))
+            except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
+                cause = f"it has no {error}" if isinstance(error, KeyError) else error
+                raise InputError(f"{self.path}, annotation {number}: {cause}") from error
+        return found
+
+    def _object(
+        self, annotation: dict[str, Any], shape: tuple[int, int], shown: tuple[int, int]
+    ) -> LabelledObject:
+        # CVAT exports what its users add under "attributes".
+        written = {**(annotation.get("attributes") or {}), **annotation}["sentiment"]
+        sentiment = str(written).strip().lower()
+        if sentiment not in SENTIMENTS:
+            raise ValueError(f"its sentiment {written!r} is none of {', '.join(SENTIMENTS)}")
+        runs = masks.coco_runs(annotation, shape)
+        if not runs[1::2].any():
+            raise ValueError("it covers no pixel of its image")
+        label = str(self._labels.get(annotation.get("category_id"), ""))
+        patch = functools.partial(masks.runs_patch, runs, shape, shown)
+        return LabelledObject(label, sentiment, shown, patch)

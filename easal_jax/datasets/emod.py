@@ -1,0 +1,64 @@
+"""EMOd (Fan, Shen, Jiang, Koenig, Xu, Kankanhalli and Zhao, 2018), in its release's layout."""
+
+import functools
+from pathlib import Path
+
+import numpy as np
+
+from _affect_jax.errors import InputError
+from easal_jax.datasets import reading
+from easal_jax.datasets.masks import outline_patch
+from easal_jax.datasets.record import Dataset, LabelledObject, Record
+from easal_jax.images import image_size
+from easal_jax.sentiments import SENTIMENTS
+
+SIGMA = 26.3
+SHAPE = (768, 1024)
+_SHAPE_TOLERANCE = 0.02
+
+
+def read(source: Path) -> Dataset:
+    """Reads the fixations and outlines, and finds the images in `EMOdImages1019` and `IAPS`."""
+    fixations_path = reading.locate(source, "fixations1019_renamed.mat")
+    labels_path = reading.locate(source, "AllLabelData1019.mat")
+    # Here, unlike in OSIE and in the outlines, x is the row.
+    fixations = reading.read_nus_fixations(
+        fixations_path, "fixations1019", row="fix_x", column="fix_y"
+    )
+    objects = _read_objects(labels_path)
+    images = {
+        Path(name).name: path
+        for folder in ("IAPS", "EMOdImages1019")
+        for name, path in reading.images_by_name(source / folder).items()
+    }
+    records = []
+    for name, points in fixations.items():
+        if name not in objects:
+            raise InputError(f"{labels_path}: has no entry for the image {name}")
+        if image := images.get(name):
+            _check_shape(image)
+        records.append(Record(name, image, *SHAPE, points, objects[name], ignore_exif=True))
+    return Dataset("emod", SIGMA, tuple(records), (fixations_path, labels_path))
+
+
+def _read_objects(path: Path) -> dict[str, tuple[LabelledObject, ...]]:
+    found = {}
+    with reading.blaming(path, "EMOd's label file"):
+        for entry in reading.as_list(reading.read_mat(path, "AllLabelData")):
+            name = Path(entry["annotation"]["filename"]).stem
+            objects = []
+            for one in reading.as_list(entry["annotation"].get("object", [])):
+                if one["emotion"] not in SENTIMENTS:
+                    raise InputError(f"{path}: image {name}: unknown sentiment {one['emotion']!r}")
+                vertices = np.column_stack([np.ravel(one["polygon"][axis]) for axis in "xy"])
+                patch = functools.partial(outline_patch, vertices, SHAPE)
+                objects.append(LabelledObject(one["name"], one["emotion"], SHAPE, patch))
+            found[name] = tuple(objects)
+    return found
+
+
+def _check_shape(image: Path) -> None:
+    """Users bring their own copies of the IAPS images, and another crop would shift everything."""
+    height, width = image_size(image)
+    if abs(width / height * SHAPE[0] / SHAPE[1] - 1) > _SHAPE_TOLERANCE:
+        raise InputError(f"{image}: is {width}x{height}, but EMOd's observers saw it at 1024x768")

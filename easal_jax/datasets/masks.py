@@ -1,0 +1,105 @@
+"""Draws outlines, and COCO's boxes, polygons and run-length masks."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+from pycocotools import mask as coco
+
+from easal_jax.datasets.record import Patch
+
+_MAX_OVERHANG = 10  # In image sizes. pycocotools allocates by a polygon's perimeter.
+
+
+def crop(mask: np.ndarray) -> Patch:
+    """The smallest patch that holds a whole-image mask."""
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    if not len(rows):
+        return Patch(0, 0, mask[:0, :0])
+    top, left = int(rows[0]), int(columns[0])
+    return Patch(top, left, mask[top : rows[-1] + 1, left : columns[-1] + 1])
+
+
+def outline_patch(vertices: np.ndarray, shape: tuple[int, int]) -> Patch:
+    """Fills a polygon of 0-based (x, y) pixels, border included, so that even a line has area."""
+    vertices = np.rint(vertices).astype(int).clip(0, (shape[1] - 1, shape[0] - 1))
+    left, top = corner = vertices.min(axis=0)
+    width, height = vertices.max(axis=0) - corner + 1
+    canvas = Image.new("L", (width, height))
+    path = (np.concatenate([vertices, vertices[:1]]) - corner).ravel().tolist()
+    ImageDraw.Draw(canvas).polygon(path, fill=1)
+    ImageDraw.Draw(canvas).line(path, fill=1)
+    return Patch(int(top), int(left), np.asarray(canvas).view(bool))
+
+
+def coco_runs(annotation: Mapping[str, Any], shape: tuple[int, int]) -> np.ndarray:
+    """The run lengths of a COCO annotation's `segmentation`, or else of its `bbox`.
+
+    Raises:
+        ValueError: It is malformed, or its mask has another size. The message gives the cause.
+    """
+    segmentation = annotation.get("segmentation")
+    if not segmentation:
+        if len(annotation.get("bbox") or ()) != 4:
+            raise ValueError("it has neither a segmentation nor a bbox of four numbers")
+        x, y, width, height = map(float, annotation["bbox"])
+        segmentation = [[x, y, x + width, y, x + width, y + height, x, y + height]]
+    if not isinstance(segmentation, Mapping):
+        segmentation = _rasterise(segmentation, shape)
+    if tuple(segmentation.get("size", ())) != shape:
+        raise ValueError(f"its mask has size {segmentation.get('size')}, not {list(shape)}")
+    counts = segmentation.get("counts", [])
+    runs = _unpack(counts) if isinstance(counts, str | bytes) else np.array(counts, np.int64)
+    pixels = shape[0] * shape[1]
+    if runs.ndim != 1 or ((runs < 0) | (runs > pixels)).any() or runs.sum() != pixels:
+        raise ValueError("its run lengths do not add up to the image")
+    return runs
+
+
+def runs_to_mask(runs: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Expands runs that go down the columns and start with background."""
+    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(shape, order="F")
+
+
+def runs_patch(runs: np.ndarray, shape: tuple[int, int], shown: tuple[int, int]) -> Patch:
+    """Draws runs over an image of `shape` that the observers saw at the size `shown`."""
+    mask = runs_to_mask(runs, shape)
+    if shown != shape:
+        mask = np.asarray(Image.fromarray(mask).resize(shown[::-1], Image.Resampling.NEAREST))
+    return crop(mask)
+
+
+def compress(mask: np.ndarray) -> str:
+    """The `counts` of COCO's compressed run-length form."""
+    return str(coco.encode(np.asfortranarray(mask, np.uint8))["counts"].decode())
+
+
+def _rasterise(polygons: Any, shape: tuple[int, int]) -> Any:
+    arrays = [np.array(polygon, float) for polygon in polygons]
+    for polygon in arrays:
+        if polygon.ndim != 1 or len(polygon) < 6 or len(polygon) % 2:
+            raise ValueError("a polygon must be a list of at least three x, y pairs")
+        if not (np.abs(polygon) <= _MAX_OVERHANG * max(shape)).all():
+            raise ValueError("a polygon lies far outside the image")
+    return coco.merge(coco.frPyObjects([polygon.tolist() for polygon in arrays], *shape))
+
+
+def _unpack(counts: str | bytes) -> np.ndarray:
+    """Decodes compressed runs here, because pycocotools can crash on malformed ones.
+
+    Each character holds five bits of a signed number, and a sixth that says more follow. From the
+    fourth on, a number is the difference from the run two before.
+    """
+    text = counts.encode() if isinstance(counts, str) else counts
+    codes = np.frombuffer(text, np.uint8).astype(np.int64) - ord("0")
+    if not len(codes) or ((codes < 0) | (codes > 63)).any() or codes[-1] & 32:
+        raise ValueError("its compressed mask is malformed")
+    ends = np.flatnonzero(codes & 32 == 0)
+    lengths = np.diff(ends, prepend=-1)
+    starts = ends - lengths + 1
+    places = np.arange(len(codes)) - np.repeat(starts, lengths)
+    runs = np.add.reduceat((codes & 31) << 5 * places, starts)
+    runs -= (codes[ends] >> 4 & 1) << 5 * lengths
+    runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()
+    return runs

@@ -1,0 +1,35 @@
+"""MIT1003 (Judd, Ehinger, Durand and Torralba, 2009), from its images of fixated pixels."""
+
+from pathlib import Path
+
+import numpy as np
+
+from _affect_jax.errors import InputError, name_some
+from easal_jax.datasets.reading import images_by_name, locate
+from easal_jax.datasets.record import Dataset, Fixations, Record
+from easal_jax.images import read_image
+
+SIGMA = 24.0
+_POINTS = "_fixPts"
+_FIXATED = 128  # JPEG leaves faint ripples around each white pixel.
+
+
+def read(source: Path) -> Dataset:
+    """Reads `ALLFIXATIONMAPS/*_fixPts.jpg`, and finds the images in `ALLSTIMULI`."""
+    folder = locate(source, "ALLFIXATIONMAPS")
+    # Unpacking often doubles these folders, so only the files' own names count.
+    images = {Path(name).name: path for name, path in images_by_name(source / "ALLSTIMULI").items()}
+    paths = {
+        Path(name).name.removesuffix(_POINTS): path
+        for name, path in images_by_name(folder).items()
+        if name.endswith(_POINTS)
+    }
+    if lacking := sorted(set(images) - set(paths)):
+        raise InputError(f"{folder}: has no {_POINTS}.jpg for {name_some(lacking)}")
+    records = []
+    for name, path in paths.items():
+        fixated = read_image(path)[..., 0] >= _FIXATED
+        row, column = np.argwhere(fixated).astype(np.int32).T
+        fixations = Fixations(column, row)
+        records.append(Record(name, images.get(name), *fixated.shape, fixations, ignore_exif=True))
+    return Dataset("mit1003", SIGMA, tuple(records), tuple(paths.values()))
