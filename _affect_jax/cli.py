@@ -6,7 +6,8 @@ A command's module has a docstring, which is its help, and two functions:
     def run(flag_values: flags.FlagValues, arguments: list[str]) -> int  # the exit status
 
 It imports JAX and other heavy libraries inside `run`, after checking its arguments, so that help
-and usage errors are instant.
+and usage errors are instant. If it sets `PARSES_OTHER_FLAGS`, flags that it did not define reach it
+among its arguments.
 """
 
 import importlib
@@ -76,9 +77,8 @@ def _run(program: str, command: ModuleType, arguments: list[str]) -> int:
     if _HELP_FLAGS.intersection(arguments):
         print(_command_help(command, flag_values))
         return 0
-    # ml_collections looks for its `--config.KEY` flags in sys.argv, so flag files expand into it.
-    sys.argv = [program, *flag_values.read_flags_from_files(arguments)]
-    status: int = command.run(flag_values, flag_values(sys.argv)[1:])
+    known_only = getattr(command, "PARSES_OTHER_FLAGS", False)
+    status: int = command.run(flag_values, flag_values([program, *arguments], known_only)[1:])
     return status
 
 
