@@ -6,6 +6,10 @@ from _affect_jax.cli import dispatch
 
 COMMANDS = {
     "predict": "Write a saliency map for each photograph.",
+    "evaluate": "Score any model on an eye-tracking dataset or your own study.",
+    "attention": "Measure the attention that objects get, by their sentiment.",
+    "draw": "Draw a dataset's fixations on its images.",
+    "prepare": "Write a dataset for TensorFlow Datasets.",
     "train": "Train a readout on frozen trunks.",
     "download": "Fetch the trunk weights, for machines without a network.",
 }

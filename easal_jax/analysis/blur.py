@@ -1,30 +1,36 @@
 """Gaussian blur as two matrix products, which at a saliency sigma beats a convolution.
 
-The numbers are those of `scipy.ndimage.gaussian_filter`. Both functions take NumPy or JAX arrays,
+The numbers are those of `scipy.ndimage.gaussian_filter`. The functions take NumPy or JAX arrays,
 with any leading batch axes, and return the same kind; they are jittable with `sigma` static.
 """
 
 import functools
-from typing import Literal, TypeVar
+from typing import Any, Literal
 
-import jax
 import numpy as np
-from scipy import ndimage
 
-Array = TypeVar("Array", np.ndarray, jax.Array)
+# A NumPy or a JAX array. Naming JAX's type would make `attention` wait for JAX's import.
+Array = Any
 Border = Literal["reflect", "constant"]
+_RADIUS_IN_SIGMAS = 4
 
 
 @functools.lru_cache(maxsize=16)
 def blur_matrix(size: int, sigma: float, border: Border = "reflect") -> np.ndarray:
     """Row `i` is what the blur makes of a 1 at position `i` of an axis of this size."""
-    return ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, axis=1, mode=border)
+    radius = int(_RADIUS_IN_SIGMAS * sigma + 0.5)
+    kernel = np.exp(-0.5 * (np.arange(-radius, radius + 1) / (sigma or 1)) ** 2)
+    # Positions count from 1 here, so that column 0 can collect what a border of zeros loses.
+    padded = np.pad(np.arange(1, size + 1), radius, "symmetric" if border == "reflect" else border)
+    reached = np.lib.stride_tricks.sliding_window_view(padded, len(kernel))
+    cells = reached + np.arange(size)[:, None] * (size + 1)
+    matrix = np.bincount(cells.ravel(), np.tile(kernel / kernel.sum(), size), size * (size + 1))
+    return matrix.reshape(size, size + 1)[:, 1:].astype(np.float32)
 
 
 def blur(maps: Array, sigma: float, border: Border = "reflect") -> Array:
     """Blurs maps of shape (..., height, width) by `sigma` pixels."""
-    down, across = (blur_matrix(size, sigma, border) for size in maps.shape[-2:])
-    return down.T @ maps @ across
+    return spread_maps(maps, *(blur_matrix(size, sigma, border) for size in maps.shape[-2:]))
 
 
 def fixation_map(
@@ -38,8 +44,47 @@ def fixation_map(
         sigma: In pixels.
         border: What lies beyond the image: its mirror image, as in pysaliency, or zeros.
     """
+    counts = spread_points(points, *(blur_matrix(size, sigma, border) for size in shape))
+    counts /= counts.sum(axis=(-2, -1), keepdims=True)
+    return counts
+
+
+def count_map(points: Array, shape: tuple[int, int]) -> Array:
+    """How many of the points, (..., fixations, 2), lie on each pixel, as float32."""
     xp = points.__array_namespace__()
-    down, across = (xp.asarray(blur_matrix(size, sigma, border)) for size in shape)
-    rows = xp.where(points[..., :1] >= 0, down[points[..., 0]], 0)
-    counts = rows.mT @ across[points[..., 1]]
-    return counts / counts.sum(axis=(-2, -1), keepdims=True)
+    *batch, count, _ = points.shape
+    flat = points.reshape(-1, count, 2)
+    pixels = (xp.arange(len(flat))[:, None], flat[..., 0], flat[..., 1])
+    counts, ones = xp.zeros((len(flat), *shape), "float32"), (flat[..., 0] >= 0).astype("float32")
+    if xp is np:
+        np.add.at(counts, pixels, ones)
+    else:
+        counts = counts.at[pixels].add(ones)
+    return counts.reshape(*batch, *shape)
+
+
+def spread_maps(maps: Array, down: Array, across: Array) -> Array:
+    """`blur`, given the `blur_matrix` of each axis."""
+    xp = maps.__array_namespace__()
+    maps = maps if maps.dtype == np.float64 else maps.astype("float32")
+    down, across = xp.asarray(down, maps.dtype), xp.asarray(across, maps.dtype)
+    return _product(_product(down.T, maps), across)
+
+
+def spread_points(points: Array, down: Array, across: Array) -> Array:
+    """The blurred `count_map`, given the `blur_matrix` of each axis."""
+    xp = points.__array_namespace__()
+    if points.shape[-2] > len(down) + len(across):
+        return spread_maps(count_map(points, (len(down), len(across))), down, across)
+    rows = xp.where(points[..., :1] >= 0, xp.asarray(down)[points[..., 0]], 0)
+    return _product(rows.mT, xp.asarray(across)[points[..., 1]])
+
+
+def _product(left: Array, right: Array) -> Array:
+    xp = left.__array_namespace__()
+    if xp is np:
+        return left @ right
+    batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
+    left, right = (xp.broadcast_to(one, (*batch, *one.shape[-2:])) for one in (left, right))
+    # Accelerators would otherwise round the factors to 10 bits or fewer.
+    return xp.matmul(left, right, precision="highest")

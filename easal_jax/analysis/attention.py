@@ -1,0 +1,107 @@
+"""How much attention each labelled object gets: section 3.1 of the EASal paper."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from _affect_jax.errors import InputError
+from easal_jax.analysis.blur import fixation_map
+from easal_jax.datasets.record import Dataset, Patch, Record
+
+_SCHEMA = {
+    "image": pl.String,
+    "object": pl.Int64,
+    "sentiment": pl.String,
+    **dict.fromkeys(["as", "hcs", "atti"], pl.Float64),
+    **dict.fromkeys(["k", "n"], pl.Int64),
+    **dict.fromkeys(["area", "eccentricity"], pl.Float64),
+    "label": pl.String,
+}
+
+
+def human_consensus(fixating: ArrayLike, observers: ArrayLike) -> np.ndarray:
+    """HCS, the rescaled agreement of Fleiss' kappa, which for k of n reduces to (2k/n - 1)^2."""
+    return np.square(2 * np.divide(fixating, observers) - 1)
+
+
+def usable_for_attention(dataset: Dataset) -> Dataset:
+    """The images with objects and at least two observers, between whom there can be consensus."""
+    labelled = [record for record in dataset if record.objects]
+    if not labelled:
+        raise InputError(
+            f"{dataset.label}: has no labelled objects. `emod` has, as does a `folder` "
+            "with objects.json"
+        )
+    usable = [record for record in labelled if _viewers(record) > 1]
+    if not usable:
+        raise InputError(f"{dataset.label}: consensus needs two observers of an image, or more")
+    counts = {
+        "images without objects, left out": len(dataset) - len(labelled),
+        "images with fewer than two observers, left out": len(labelled) - len(usable),
+    }
+    return dataset.subset(usable).counting(counts)
+
+
+def object_attention(dataset: Dataset, tolerance: float = 0) -> pl.DataFrame:
+    """A row for each object of `usable_for_attention(dataset)`.
+
+    Args:
+        dataset: With labelled objects; its images are not read.
+        tolerance: A fixation within this many pixels of an object counts towards `k`.
+
+    Returns:
+        `image`; `object`, counted from 0 in each image; `sentiment`; `as`, the largest value in
+        the object of the fixation map, whose peak is 1; `hcs`; `atti`, their product; `k` of `n`
+        observers who fixated it; `area`, as a share of the image; `eccentricity`, the distance of
+        its centroid from the image's centre, which is 1 at a corner; and `label`.
+    """
+    if not 0 <= tolerance < np.inf:
+        raise InputError(f"tolerance: {tolerance:g} is not a number of pixels")
+    rows = []
+    for record in usable_for_attention(dataset):
+        points, observer = record.fixations.points, np.asarray(record.fixations.observer)
+        # A mirrored border would double the peak of an object at the image's edge.
+        heat = fixation_map(points, record.shape, dataset.sigma, "constant")
+        peak, n = float(heat.max()), _viewers(record)
+        for index, labelled in enumerate(record.objects):
+            patch = labelled.patch()
+            if not patch.mask.any():
+                raise InputError(f"{record.name}: its object {index} covers no pixel on the screen")
+            score = float((heat[patch.window] * patch.mask).max()) / peak
+            k = len(set(observer[_hits(points, patch, tolerance)].tolist()))
+            consensus = float(human_consensus(k, n))
+            measures = score, consensus, score * consensus, k, n, *_geometry(patch, record)
+            rows.append((record.name, index, labelled.sentiment, *measures, labelled.label or None))
+    return pl.DataFrame(rows, _SCHEMA, orient="row")
+
+
+def _viewers(record: Record) -> int:
+    observer = record.fixations.observer
+    return 0 if observer is None else record.viewers or len(np.unique(observer))
+
+
+def _hits(points: np.ndarray, patch: Patch, tolerance: float) -> np.ndarray:
+    """Which points lie on the object, or within `tolerance` of it."""
+    local = points - (patch.top, patch.left)
+    hits = ((local >= 0) & (local < patch.mask.shape)).all(axis=1)
+    hits[hits] = patch.mask[tuple(local[hits].T)]
+    if tolerance:
+        from scipy.spatial import KDTree  # Slow to import, and seldom needed.
+
+        padded = np.pad(patch.mask, 1)
+        interior = padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:]
+        hits |= KDTree(np.argwhere(patch.mask & ~interior)).query(local)[0] <= tolerance
+    return hits
+
+
+def _geometry(patch: Patch, record: Record) -> tuple[float, float]:
+    """The area and the eccentricity."""
+    pixels = patch.mask.view(np.uint8)
+    by_row, by_column = (pixels.sum(axis=axis, dtype=np.uint16).astype(float) for axis in (1, 0))
+    area = by_row.sum()
+    row = patch.top + by_row @ np.arange(len(by_row)) / area
+    column = patch.left + by_column @ np.arange(len(by_column)) / area
+    distance = np.hypot(row - (record.height - 1) / 2, column - (record.width - 1) / 2)
+    return float(area / (record.height * record.width)), float(
+        2 * distance / np.hypot(*record.shape)
+    )

@@ -1,0 +1,169 @@
+"""Words an `Evaluation` as tables for a terminal or a paper, and writes its files."""
+
+import textwrap
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from _affect_jax.errors import InputError
+from _affect_jax.files import StrPath, atomic_output
+from _affect_jax.provenance import record_beside
+from _affect_jax.tables import write_table
+from easal_jax.analysis import text_tables
+from easal_jax.analysis.evaluation import Evaluation
+from easal_jax.analysis.names import HEADINGS, HUMAN, LOCATION_METRICS, LOWER_IS_BETTER
+from easal_jax.analysis.text_tables import number, p_value
+from easal_jax.datasets.provenance import describe, write_dataset_record
+
+_COMPARISON_CAPTION = (
+    "Differences between models, with 95% bootstrap intervals over images. "
+    "p is the paired t-test's, with Holm's correction for the number of pairs."
+)
+
+
+class _Markup(NamedTuple):
+    table: Callable[[text_tables.Rows, str], str]
+    escape: Callable[[str], str]
+    bold: str
+    with_interval: str
+    arrows: tuple[str, str]
+
+
+_MARKUP_BY_SUFFIX = {
+    ".md": _Markup(
+        text_tables.markdown, text_tables.escape_markdown, "**{}**", "{} [{}, {}]", ("↑", "↓")
+    ),
+    ".tex": _Markup(
+        text_tables.latex,
+        text_tables.escape_latex,
+        r"\mathbf{{{}}}",
+        r"\shortstack{{${}$ \\ \scriptsize $[{}, {}]$}}",
+        (r"$\uparrow$", r"$\downarrow$"),
+    ),
+}
+_PLAIN = _Markup(
+    lambda rows, _: text_tables.plain(rows), str, "{}", "{} [{}, {}]", ("", "(lower is better)")
+)
+
+
+def format_evaluation(evaluation: Evaluation) -> str:
+    """The report for a terminal."""
+    blocks = [describe(evaluation.dataset), textwrap.fill(_method(evaluation), 100)]
+    for at_fixations in (True, False):
+        metrics = [one for one in evaluation.metrics if (one in LOCATION_METRICS) == at_fixations]
+        if metrics:
+            blocks.append(text_tables.plain(_summary_rows(evaluation, metrics, _PLAIN)))
+    if len(evaluation.models) > 1:
+        blocks.append(textwrap.fill(_COMPARISON_CAPTION, 100))
+        for (model, other), pair in _pairs(evaluation).items():
+            rows = [
+                [
+                    HEADINGS[row["metric"]],
+                    _estimate(row, "difference", _PLAIN),
+                    p_value(row["p_holm"]),
+                ]
+                for row in pair.iter_rows(named=True)
+            ]
+            blocks.append(text_tables.plain([[f"{model} - {other}", "difference", "p"], *rows]))
+    return "\n\n".join(blocks)
+
+
+def check_table_suffix(path: StrPath) -> None:
+    """Fails unless `write_paper_table` knows the format that this suffix names."""
+    if Path(path).suffix.lower() not in _MARKUP_BY_SUFFIX:
+        raise InputError(f"{path}: its suffix must be .md or .tex")
+
+
+def write_paper_table(
+    evaluation: Evaluation, path: StrPath, options: Mapping[str, Any] | None = None
+) -> None:
+    """Writes the means, and any comparisons, as Markdown (`.md`) or LaTeX (`.tex`)."""
+    check_table_suffix(path)
+    markup = _MARKUP_BY_SUFFIX[Path(path).suffix.lower()]
+    dataset = evaluation.dataset
+    caption = f"{dataset.label}, {len(dataset):,} images. {_method(evaluation)}"
+    tables = [markup.table(_summary_rows(evaluation, list(evaluation.metrics), markup), caption)]
+    if len(evaluation.models) > 1:
+        rows = [["models", *(_heading(metric, markup) for metric in evaluation.metrics)]]
+        for (model, other), pair in _pairs(evaluation).items():
+            cells = [_estimate(row, "difference", markup) for row in pair.iter_rows(named=True)]
+            rows.append([markup.escape(f"{model} - {other}"), *cells])
+            rows.append(["p", *map(p_value, pair["p_holm"])])
+        tables.append(markup.table(rows, _COMPARISON_CAPTION))
+    with atomic_output(path) as temporary:
+        temporary.write_text("\n".join(tables), encoding="utf-8")
+    _write_record(evaluation, path, options)
+
+
+def write_scores(
+    evaluation: Evaluation, path: StrPath, options: Mapping[str, Any] | None = None
+) -> None:
+    """Writes a row an image. With several models, or only baselines, a last column names each."""
+    scores = evaluation.scores
+    if evaluation.models:
+        scores = scores.filter(pl.col("model").is_in(evaluation.models))
+    write_table(path, scores.drop("model") if len(evaluation.models) == 1 else scores)
+    _write_record(evaluation, path, options)
+
+
+def _write_record(evaluation: Evaluation, path: StrPath, options: Mapping[str, Any] | None) -> None:
+    write_dataset_record(
+        record_beside(path),
+        "easal_jax evaluate",
+        evaluation.dataset,
+        options or {"as_density": evaluation.as_density},
+        evaluation.files,
+        training_images_left_out=evaluation.trained_on,
+        baselines=evaluation.smoothing,
+        summary=evaluation.summary.to_dicts(),
+        comparisons=evaluation.comparisons.to_dicts(),
+    )
+
+
+def _method(evaluation: Evaluation) -> str:
+    sentences = ["Means over images, with 95% bootstrap intervals."]
+    if evaluation.as_density:
+        sentences.append("Maps were blurred by sigma for KL, EMD, CC and SIM.")
+    if human := evaluation.smoothing.get(HUMAN):
+        sentences.append(
+            f"The {HUMAN}' fixations, blurred by {human['bandwidth']:.3g} px, "
+            "predict each observer's in turn."
+        )
+    return " ".join(sentences)
+
+
+def _summary_rows(evaluation: Evaluation, metrics: list[str], markup: _Markup) -> list[list[str]]:
+    summary = evaluation.summary.filter(pl.col("metric").is_in(metrics))
+    cells = {(row["model"], row["metric"]): row for row in summary.iter_rows(named=True)}
+
+    def cell(model: str, metric: str) -> str:
+        if (model, metric) not in cells:
+            return "-"
+        rivals = [cells[name, metric]["mean"] for name in evaluation.models]
+        pick = min if metric in LOWER_IS_BETTER else max
+        row = cells[model, metric]
+        best = len(rivals) > 1 and model in evaluation.models and row["mean"] == pick(rivals)
+        return _estimate(row, "mean", markup, best)
+
+    return [
+        ["model", *(_heading(metric, markup) for metric in metrics)],
+        *(
+            [markup.escape(model), *(cell(model, metric) for metric in metrics)]
+            for model in summary["model"].unique(maintain_order=True)
+        ),
+    ]
+
+
+def _pairs(evaluation: Evaluation) -> dict[tuple[Any, ...], pl.DataFrame]:
+    return evaluation.comparisons.partition_by("model", "other", as_dict=True)
+
+
+def _heading(metric: str, markup: _Markup) -> str:
+    return f"{HEADINGS[metric]} {markup.arrows[metric in LOWER_IS_BETTER]}".strip()
+
+
+def _estimate(row: Mapping[str, Any], column: str, markup: _Markup, bold: bool = False) -> str:
+    value = markup.bold.format(number(row[column])) if bold else number(row[column])
+    return markup.with_interval.format(value, number(row["low"]), number(row["high"]))

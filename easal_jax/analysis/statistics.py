@@ -1,0 +1,117 @@
+"""Intervals and tests. The image is the unit that is resampled, since its objects are alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+RESAMPLES = 10_000
+CONFIDENCE = 0.95
+_DRAWS_AT_ONCE = 2_000_000
+
+
+class Difference(NamedTuple):
+    """An estimated difference, its standard error, and the degrees of freedom of its t-test."""
+
+    estimate: float
+    error: float
+    df: float
+
+    @property
+    def t(self) -> float:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return float(np.divide(self.estimate, self.error))
+
+    @property
+    def p(self) -> float:
+        """Two-sided."""
+        return float(2 * special.stdtr(self.df, -abs(self.t)))
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        margin = float(special.stdtrit(self.df, (1 + CONFIDENCE) / 2)) * self.error
+        return self.estimate - margin, self.estimate + margin
+
+
+UNDEFINED = Difference(np.nan, np.nan, np.nan)
+
+
+def bootstrap_intervals(scores: np.ndarray, seed: int = 0) -> np.ndarray:
+    """Percentile intervals, (2, columns), for the mean of each column of (images, columns).
+
+    NaN stands for no score. A column with fewer than two scores has no interval.
+    """
+    count, known = len(scores), ~np.isnan(scores)
+    sums_and_counts = np.hstack([np.where(known, scores, 0), known])
+    generator = np.random.default_rng(seed)
+    step = max(1, _DRAWS_AT_ONCE // count)
+    means = []
+    for start in range(0, RESAMPLES, step):
+        resamples = min(step, RESAMPLES - start)
+        draws = generator.integers(count, size=(resamples, count))
+        draws += np.arange(resamples)[:, None] * count
+        weights = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
+        sums, counts = np.hsplit(weights.astype(float) @ sums_and_counts, 2)
+        means.append(sums / np.where(counts > 0, counts, np.nan))
+    intervals = np.full((2, scores.shape[1]), np.nan)
+    if (enough := known.sum(axis=0) > 1).any():
+        tails = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
+        intervals[:, enough] = np.nanquantile(np.concatenate(means)[:, enough], tails, axis=0)
+    return intervals
+
+
+def paired_difference(differences: np.ndarray) -> Difference:
+    """The paired t-test, given each image's difference."""
+    count = len(differences)
+    error = differences.std(ddof=1) / np.sqrt(count) if count > 1 else np.nan
+    return Difference(float(differences.mean()), float(error), count - 1)
+
+
+def independent_difference(first: np.ndarray, second: np.ndarray) -> tuple[Difference, float]:
+    """Student's independent-samples t-test, and Cohen's d."""
+    df = len(first) + len(second) - 2
+    if df < 1:
+        return UNDEFINED, np.nan
+    spread = np.sqrt((first.var() * len(first) + second.var() * len(second)) / df)
+    estimate = float(first.mean() - second.mean())
+    error = float(spread * np.sqrt(1 / len(first) + 1 / len(second)))
+    return Difference(estimate, error, df), estimate / float(spread) if spread else np.nan
+
+
+def clustered_difference(
+    values: np.ndarray, is_first: np.ndarray, images: np.ndarray, covariates: np.ndarray
+) -> Difference:
+    """The least-squares difference between two groups, with a jackknife error over images.
+
+    Leaving out one image at a time (the CR3 estimator) stays valid with few or unequal clusters,
+    where the usual sandwich estimator is too small.
+
+    Args:
+        values: One for each object.
+        is_first: Whether it is in the first group.
+        images: Its image.
+        covariates: (objects, any number) to adjust for.
+    """
+    varying = covariates[:, np.ptp(covariates, axis=0) > 1e-9]
+    design = np.column_stack([is_first, np.ones(len(values)), varying - varying.mean(axis=0)])
+    _, cluster = np.unique(images, return_inverse=True)
+    count, width = cluster.max() + 1, design.shape[1]
+    grams, moments = np.zeros((count, width, width)), np.zeros((count, width))
+    np.add.at(grams, cluster, design[:, :, None] * design[:, None, :])
+    np.add.at(moments, cluster, design * values[:, None])
+    gram, moment = grams.sum(axis=0), moments.sum(axis=0)
+    if (np.linalg.matrix_rank(gram - grams, rtol=1e-10, hermitian=True) < width).any():
+        return UNDEFINED  # Some one image carries the whole comparison.
+    estimate = np.linalg.solve(gram, moment)[0]
+    without_each = np.linalg.solve(gram - grams, (moment - moments)[..., None])[:, 0, 0]
+    variance = (count - 1) * np.mean((without_each - estimate) ** 2)
+    return Difference(float(estimate), float(np.sqrt(variance)), int(count - 1))
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """Holm's correction of a family of tests. NaN stays NaN, and is no test."""
+    tests = np.count_nonzero(~np.isnan(p_values))
+    order = np.argsort(p_values)[:tests]
+    corrected = np.full(len(p_values), np.nan)
+    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(tests, 0, -1)).clip(max=1)
+    return corrected

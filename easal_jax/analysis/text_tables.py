@@ -1,0 +1,77 @@
+"""Lays out small tables for a terminal, for Markdown and for LaTeX."""
+
+import re
+from collections.abc import Sequence
+
+# The first row is the header. The first column is aligned left, and the others right.
+Rows = Sequence[Sequence[str]]
+
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "\n": " ",
+}
+
+
+def plain(rows: Rows, left: int = 1) -> str:
+    """Columns padded with spaces; the first `left` are aligned left."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if index < left else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    )
+
+
+def markdown(rows: Rows, caption: str) -> str:
+    """A pipe table below its caption. Cells are Markdown, and the caption is text."""
+    header, *body = rows
+    rule = ["---", *["---:"] * (len(header) - 1)]
+    lines = [f"| {' | '.join(row)} |" for row in [header, rule, *body]]
+    return "\n".join([escape_markdown(caption), "", *lines, ""])
+
+
+def latex(rows: Rows, caption: str) -> str:
+    """A `table*` for the packages booktabs and graphicx. Cells are LaTeX; the caption is text."""
+    header, *body = ("  " + " & ".join(row) + r" \\" for row in rows)
+    return "\n".join(
+        [
+            r"\begin{table*}",
+            r"\centering",
+            rf"\caption{{{escape_latex(caption)}}}",
+            r"\sbox0{%",
+            rf"\begin{{tabular}}{{l{'c' * (len(rows[0]) - 1)}}}",
+            *[r"\toprule", header, r"\midrule", *body, r"\bottomrule"],
+            r"\end{tabular}}",
+            r"\ifdim\wd0>\linewidth \resizebox{\linewidth}{!}{\usebox0}\else \usebox0\fi",
+            r"\end{table*}",
+            "",
+        ]
+    )
+
+
+def escape_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", text).replace("\n", " ")
+
+
+def escape_latex(text: str) -> str:
+    return text.translate(str.maketrans(_LATEX))
+
+
+def number(value: float | None) -> str:
+    """Three decimals, and a dash for no value."""
+    return "-" if value is None else f"{value:z.3f}"
+
+
+def p_value(p: float | None) -> str:
+    return "-" if p is None else f"{p:.3f}" if p >= 0.001 else f"{max(p, 1e-300):.0e}"

@@ -1,0 +1,83 @@
+"""Usage: easal_jax evaluate --dataset=NAME --source=DIR [--maps=DIR]... [--model=NAME]...
+
+Scores models on an eye-tracking dataset, beside the centre prior and the other observers. Several
+models are compared by paired tests. Images that a model was trained on are left out, and counted.
+"""
+
+import os
+from pathlib import Path
+
+from absl import flags
+
+from _affect_jax.cli import UsageError
+from _affect_jax.files import check_outputs
+from _affect_jax.provenance import record_beside
+from easal_jax.analysis.names import CENTRE_PRIOR, HUMAN, METRICS
+from easal_jax.commands.dataset_flags import check_usage, dataset_from_flags, define_dataset_flags
+from easal_jax.commands.weights_flag import define_weights_flag
+
+
+def define_flags(flag_values: flags.FlagValues) -> None:
+    flags.DEFINE_multi_string(
+        "maps", [], "A folder of any model's maps, named as the images. Repeatable.", flag_values
+    )
+    flags.DEFINE_multi_string(
+        "model", [], "A shipped model's name, or a model folder. Repeatable.", flag_values
+    )
+    flags.DEFINE_string("out", None, "A .csv file for every image's scores.", flag_values)
+    flags.DEFINE_string("table", None, "A .md or .tex file for the table of means.", flag_values)
+    flags.DEFINE_bool(
+        "as_density", False, "Blur each map by sigma for KL, EMD, CC and SIM.", flag_values
+    )
+    flags.DEFINE_list("metrics", ",".join(METRICS), "EMD is by far the slowest.", flag_values)
+    flags.DEFINE_bool("baselines", True, "--nobaselines scores only the models.", flag_values)
+    define_dataset_flags(flag_values)
+    define_weights_flag(flag_values)
+
+
+def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
+    check_usage(flag_values, arguments)
+    names = _short_names([*flag_values.model, *flag_values.maps])
+    # POT would spend seconds importing every array library that is installed.
+    for library in ("PYTORCH", "TENSORFLOW", "CUPY", "JAX"):
+        os.environ.setdefault(f"POT_BACKEND_DISABLE_{library}", "1")
+    import easal_jax
+    from _affect_jax import tables
+    from easal_jax.analysis import evaluate
+    from easal_jax.analysis import evaluation_report as report
+    from easal_jax.datasets.provenance import input_files
+
+    if flag_values.out:
+        tables.check_table_suffix(flag_values.out)
+    if flag_values.table:
+        report.check_table_suffix(flag_values.table)
+    dataset = dataset_from_flags(
+        flag_values, images="required" if flag_values.model else "preferred"
+    )
+    outputs = [path for path in (flag_values.out, flag_values.table) if path]
+    check_outputs([*outputs, *map(record_beside, outputs)], input_files(dataset))
+
+    predictors = [easal_jax.load(name, weights=flag_values.weights) for name in flag_values.model]
+    evaluation = evaluate(
+        dataset,
+        dict(zip(names, [*predictors, *flag_values.maps], strict=True)),
+        metrics=[name.lower().replace("-", "_") for name in flag_values.metrics],
+        as_density=flag_values.as_density,
+        baselines=flag_values.baselines,
+        progress=True,
+    )
+    if flag_values.out:
+        report.write_scores(evaluation, flag_values.out, flag_values.flag_values_dict())
+    if flag_values.table:
+        report.write_paper_table(evaluation, flag_values.table, flag_values.flag_values_dict())
+    print(report.format_evaluation(evaluation))
+    return 0
+
+
+def _short_names(given: list[str]) -> list[str]:
+    """Each one's last path component, or its whole path where that would be ambiguous."""
+    if len(set(given)) < len(given):
+        raise UsageError("a model or a folder of maps is given twice; write a folder as ./NAME")
+    short = [Path(one).absolute().name for one in given]
+    taken = [*short, CENTRE_PRIOR, HUMAN]
+    return [name if taken.count(name) == 1 else one for name, one in zip(short, given, strict=True)]

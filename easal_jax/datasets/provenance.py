@@ -1,0 +1,42 @@
+"""Says, on the screen and beside every result, which data it came from and what was left out."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from _affect_jax.provenance import sha256, write_record
+from easal_jax.datasets.record import Dataset
+
+
+def describe(dataset: Dataset, sigma: bool = True) -> str:
+    """A line of totals, and one for each thing that was left out or moved."""
+    fixations = sum(len(record.fixations) for record in dataset)
+    totals = f"{len(dataset):,} images, {fixations:,} fixations"
+    totals += f", sigma {dataset.sigma:g} px" if sigma else ""
+    counts = (f"  {why}: {count:,}" for why, count in dataset.counts.items())
+    return "\n".join([f"{dataset.label}: {totals}", *counts])
+
+
+def input_files(dataset: Dataset) -> list[Path]:
+    """The files that no output may replace."""
+    return [*dataset.files, *(record.image for record in dataset if record.image)]
+
+
+def write_dataset_record(
+    path: Path,
+    command: str,
+    dataset: Dataset,
+    options: Mapping[str, Any],
+    other_inputs: Iterable[Path] = (),
+    **details: Any,
+) -> None:
+    """Writes the record of a run on `dataset`."""
+    write_record(
+        path,
+        command=command,
+        options=options,
+        input_hashes={str(file): sha256(file) for file in (*dataset.files, *other_inputs)},
+        left_out=dataset.counts,
+        dataset={"label": dataset.label, "images": len(dataset), "sigma": dataset.sigma},
+        **details,
+    )
