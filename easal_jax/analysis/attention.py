@@ -1,11 +1,14 @@
 """How much attention each labelled object gets: section 3.1 of the EASal paper."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
 from _affect_jax.errors import InputError
-from easal_jax.analysis.blur import fixation_map
+from easal_jax.analysis.blur import blur_matrix
 from easal_jax.datasets.record import Dataset, Patch, Record
 
 _SCHEMA = {
@@ -57,22 +60,50 @@ def object_attention(dataset: Dataset, tolerance: float = 0) -> pl.DataFrame:
     """
     if not 0 <= tolerance < np.inf:
         raise InputError(f"tolerance: {tolerance:g} is not a number of pixels")
-    rows = []
-    for record in usable_for_attention(dataset):
-        points, observer = record.fixations.points, np.asarray(record.fixations.observer)
-        # A mirrored border would double the peak of an object at the image's edge.
-        heat = fixation_map(points, record.shape, dataset.sigma, "constant")
-        peak, n = float(heat.max()), _viewers(record)
-        for index, labelled in enumerate(record.objects):
-            patch = labelled.patch()
-            if not patch.mask.any():
-                raise InputError(f"{record.name}: its object {index} covers no pixel on the screen")
-            score = float((heat[patch.window] * patch.mask).max()) / peak
-            k = len(set(observer[_hits(points, patch, tolerance)].tolist()))
-            consensus = float(human_consensus(k, n))
-            measures = score, consensus, score * consensus, k, n, *_geometry(patch, record)
-            rows.append((record.name, index, labelled.sentiment, *measures, labelled.label or None))
+    records = usable_for_attention(dataset)
+    rows = [row for one in records for row in _measure_objects(one, dataset.sigma, tolerance)]
     return pl.DataFrame(rows, _SCHEMA, orient="row")
+
+
+def _measure_objects(record: Record, sigma: float, tolerance: float) -> Iterator[tuple[Any, ...]]:
+    points, observer = record.fixations.points, np.asarray(record.fixations.observer)
+    heat, n = _Heat(record, sigma), _viewers(record)
+    for index, labelled in enumerate(record.objects):
+        patch = labelled.patch()
+        if not patch.mask.any():
+            raise InputError(f"{record.name}: its object {index} covers no pixel on the screen")
+        score = heat.largest_in(patch)
+        k = len(set(observer[_hits(points, patch, tolerance)].tolist()))
+        consensus = float(human_consensus(k, n))
+        measures = score, consensus, score * consensus, k, n, *_geometry(patch, record)
+        yield record.name, index, labelled.sentiment, *measures, labelled.label or None
+
+
+class _Heat:
+    """An image's fixation map, drawn only where its largest values can be."""
+
+    def __init__(self, record: Record, sigma: float) -> None:
+        # A mirrored border would double the peak of an object at the image's edge.
+        self._down = blur_matrix(record.height, sigma, "constant")[record.fixations.row].T
+        self._across = blur_matrix(record.width, sigma, "constant")[record.fixations.column]
+        # A sum of Gaussians falls by under 3% between its peak and a lattice of a sixth of sigma.
+        step = max(1, int(sigma / 6))
+        lattice = self._down[::step].copy() @ self._across[:, ::step].copy()
+        high = np.argwhere(lattice >= 0.95 * lattice.max()) * step
+        start, stop = (high.min(axis=0) - step).clip(min=0), high.max(axis=0) + step + 1
+        around = self._draw(*map(slice, start, stop))
+        self._peak = float(around.max())
+        self._summit = start + np.argwhere(around == around.max())
+
+    def largest_in(self, patch: Patch) -> float:
+        """As a share of the peak."""
+        if _hits(self._summit, patch, 0).any():
+            return 1.0
+        largest = float(self._draw(*patch.window).max(where=patch.mask, initial=0))
+        return min(largest / self._peak, 1.0)
+
+    def _draw(self, rows: slice, columns: slice) -> np.ndarray:
+        return self._down[rows] @ self._across[:, columns]
 
 
 def _viewers(record: Record) -> int:

@@ -88,7 +88,8 @@ def auc(maps: ArrayLike, points: ArrayLike, negatives: ArrayLike) -> jax.Array:
     `negatives`, (..., height, width), says how many times each pixel is a negative.
     """
     maps, negatives = _alike(maps, negatives)
-    return (_share_above(maps, points, maps) * negatives).sum(_PIXELS) / negatives.sum(_PIXELS)
+    flat = *maps.shape[:-2], -1
+    return _area(_at(maps, points), _is_real(points), maps.reshape(flat), negatives.reshape(flat))
 
 
 @jax.jit
@@ -101,8 +102,9 @@ def auc_judd(maps: ArrayLike, points: ArrayLike, where: Where = None) -> jax.Arr
 def shuffled_auc(maps: ArrayLike, points: ArrayLike, other_points: ArrayLike) -> jax.Array:
     """The exact area under the ROC curve, with other images' fixations as the negatives."""
     (maps,) = _alike(maps)
-    negatives = _at(maps, other_points)[..., None]
-    return _mean_over(_share_above(maps, points, negatives)[..., 0], other_points)
+    real = _is_real(other_points)
+    negatives = jnp.where(real, _at(maps, other_points), 0)
+    return _area(_at(maps, points), _is_real(points), negatives, real.astype(maps.dtype))
 
 
 def _alike(*arrays: ArrayLike) -> list[jax.Array]:
@@ -160,17 +162,27 @@ def _mean_over(values: jax.Array, points: ArrayLike) -> jax.Array:
     return values.mean(-1, where=_is_real(points))
 
 
-def _share_above(maps: jax.Array, points: ArrayLike, levels: jax.Array) -> jax.Array:
-    """For each of the `levels`, the share of fixations where the map is higher; a tie is half."""
-    real = _is_real(points)
-    return jnp.vectorize(_search, signature="(n),(n),(a,b)->(a,b)")(_at(maps, points), real, levels)
+def _area(
+    positives: jax.Array, real: jax.Array, negatives: jax.Array, weights: jax.Array
+) -> jax.Array:
+    """The AUC along the last axis; an image at a time, since XLA's batched look-ups are slow."""
+
+    def one(arrays: list[jax.Array]) -> jax.Array:
+        *compared, weights = arrays
+        return (_share_above(*compared) * weights).sum() / weights.sum()
+
+    arrays = [positives, real, negatives, weights]
+    if positives.ndim == 1:
+        return one(arrays)
+    areas = jax.lax.map(one, [array.reshape(-1, array.shape[-1]) for array in arrays])
+    return areas.reshape(positives.shape[:-1])
 
 
-def _search(values: jax.Array, real: jax.Array, levels: jax.Array) -> jax.Array:
-    """Places each level among the few fixated values, which spares sorting the many pixels.
+def _share_above(values: jax.Array, real: jax.Array, levels: jax.Array) -> jax.Array:
+    """For each level, the share of the real values that are higher, with a tie as half.
 
-    The binary search is written out because XLA then fuses all its steps into one pass, at a sixth
-    of the time of `jnp.searchsorted`.
+    Placing each pixel among the few fixated values spares sorting the many pixels. The search is
+    written out because XLA then fuses its steps, at a sixth of the time of `jnp.searchsorted`.
     """
     steps = len(values).bit_length()
     spare = (0, 2**steps - len(values))
