@@ -127,8 +127,7 @@ def _hits(points: np.ndarray, patch: Patch, tolerance: float) -> np.ndarray:
 
 def _geometry(patch: Patch, record: Record) -> tuple[float, float]:
     """The area and the eccentricity."""
-    pixels = patch.mask.view(np.uint8)
-    by_row, by_column = (pixels.sum(axis=axis, dtype=np.uint16).astype(float) for axis in (1, 0))
+    by_row, by_column = (patch.mask.sum(axis, np.int32).astype(float) for axis in (1, 0))
     area = by_row.sum()
     row = patch.top + by_row @ np.arange(len(by_row)) / area
     column = patch.left + by_column @ np.arange(len(by_column)) / area

@@ -50,7 +50,8 @@ class PooledFixations:
             places.append(np.stack(fixated, axis=-1))
             counts.append(total[fixated])
             shapes.append(np.broadcast_to(shape, places[-1].shape))
-        self._places, self._counts, self._shapes = map(np.concatenate, (places, counts, shapes))
+        self._places, self._shapes = np.concatenate(places), np.concatenate(shapes)
+        self._counts = np.concatenate(counts)
 
     def count_map(self, shape: tuple[int, int]) -> np.ndarray:
         """How many of all the fixations fall on each pixel of an image of this size."""

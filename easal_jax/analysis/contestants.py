@@ -1,5 +1,6 @@
 """Whatever can be scored: a folder of maps, one of our models, or a function."""
 
+import contextlib
 import functools
 import json
 import os
@@ -28,7 +29,7 @@ class Contestant:
     """Gives a map for each record.
 
     Attributes:
-        files: The files that the maps were read from.
+        files: The files that the maps came from.
     """
 
     def __init__(self, trained_on: TrainingImages | None = None) -> None:
@@ -68,8 +69,12 @@ class FromPredictor(Contestant):
     """Maps that one of our models predicts."""
 
     def __init__(self, predictor: "Predictor") -> None:
+        from easal_jax.model.folder import find_model  # Scoring maps need not wait for Flax.
+
         super().__init__(predictor.model.trained_on)
         self._predictor = predictor
+        with contextlib.suppress(InputError):  # A model that is only in memory has no files.
+            self.files = sorted(filter(Path.is_file, find_model(predictor.name).iterdir()))
 
     def maps(self, records: Sequence[Record]) -> Iterator[PendingMap]:
         if absent := [record.name for record in records if record.image is None]:

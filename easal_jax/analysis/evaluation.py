@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,12 @@ from easal_jax.analysis import statistics
 from easal_jax.analysis.contestants import Contestant, PendingMap, as_contestant
 from easal_jax.analysis.names import CENTRE_PRIOR, HUMAN, METRICS
 from easal_jax.analysis.scorer import Scorer
-from easal_jax.analysis.transport import emd_grid
+from easal_jax.analysis.transport import emd_grid, load_pot
 from easal_jax.datasets.record import Dataset, Record
 from easal_jax.parallel import default_workers, map_batches
+
+# Fewer threads run where images are huge: a pixel being scored takes about 60 bytes.
+_PIXELS_IN_FLIGHT = 40_000_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -114,8 +118,10 @@ def evaluate(
     contestants = {name: as_contestant(model) for name, model in models.items()}
     dataset, trained_on = _without_training_images(dataset, contestants)
     records = sorted(dataset, key=lambda record: record.shape)
+    height, width = max((record.shape for record in records), key=math.prod)
     if "emd" in metrics:
-        emd_grid(max(records, key=lambda record: record.height * record.width).shape)
+        emd_grid((height, width))
+        load_pot()  # Before there are threads, with which silencing a warning is unsafe.
     maps = [contestant.maps(records) for contestant in contestants.values()]
 
     enable_compilation_cache()
@@ -135,7 +141,8 @@ def evaluate(
         return [np.array([[one.get(metric, np.nan) for metric in metrics] for one in found])]
 
     work = zip(records, *maps, strict=True)
-    scored = map_batches(score, work, batch_size=1, workers=default_workers())
+    workers = min(default_workers(), max(1, _PIXELS_IN_FLIGHT // (height * width)))
+    scored = map_batches(score, work, batch_size=1, workers=workers)
     bar = tqdm(scored, "evaluate", len(records), unit="image", disable=not progress or None)
     return Evaluation(
         dataset,

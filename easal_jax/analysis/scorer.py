@@ -148,7 +148,7 @@ def _derive(
     points: jax.Array, frame: _Frame, uniform_share: float
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
     """The image's fixation map; and the centre prior and the counts of all other images."""
-    others = frame.pooled - count_map(points, frame.pooled.shape)
+    others = frame.pooled - count_map(points, (len(frame.blur[0]), len(frame.blur[1])))
     blurred = frame.pooled_blurred - spread_points(points, *frame.prior_blur)
     uniform = jnp.ones_like(others) if frame.where is None else frame.where.astype(others.dtype)
     prior = _mix(blurred, uniform / uniform.sum(), uniform_share)

@@ -41,7 +41,7 @@ def group_means(objects: pl.DataFrame) -> pl.DataFrame:
     ):
         group = part.filter(_is(sentiment))
         if len(group):
-            row = {"scope": scope, "complexity": complexity, "sentiment": sentiment}
+            row: dict[str, Any] = {"scope": scope, "complexity": complexity, "sentiment": sentiment}
             row |= {"objects": len(group), "images": group["image"].n_unique()}
             for measure in (*MEASURES, "area", "eccentricity"):
                 values = group[measure].to_numpy()

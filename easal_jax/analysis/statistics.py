@@ -70,7 +70,7 @@ def paired_difference(differences: np.ndarray) -> Difference:
 def independent_difference(first: np.ndarray, second: np.ndarray) -> tuple[Difference, float]:
     """Student's independent-samples t-test, and Cohen's d."""
     df = len(first) + len(second) - 2
-    if df < 1:
+    if df < 1 or np.ptp([*first, *second]) == 0:
         return UNDEFINED, np.nan
     spread = np.sqrt((first.var() * len(first) + second.var() * len(second)) / df)
     estimate = float(first.mean() - second.mean())
@@ -92,6 +92,8 @@ def clustered_difference(
         images: Its image.
         covariates: (objects, any number) to adjust for.
     """
+    if np.ptp(values) == 0:  # Rounding errors alone would be tested.
+        return UNDEFINED
     varying = covariates[:, np.ptp(covariates, axis=0) > 1e-9]
     design = np.column_stack([is_first, np.ones(len(values)), varying - varying.mean(axis=0)])
     _, cluster = np.unique(images, return_inverse=True)

@@ -1,8 +1,14 @@
 """The earth mover's distance between a saliency map and a fixation map."""
 
+import functools
+import importlib
+import warnings
+from types import ModuleType
+
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
+from scipy.spatial import distance
 
 from _affect_jax.errors import InputError
 
@@ -39,6 +45,13 @@ def emd_grid(shape: tuple[int, ...], cell: int = CELL) -> tuple[int, int]:
     return rows, columns
 
 
+@functools.cache
+def load_pot() -> ModuleType:
+    """POT takes a second or more to import, and Python warns of escapes in its docstrings."""
+    with warnings.catch_warnings(action="ignore"):
+        return importlib.import_module("ot")
+
+
 def _coarse(saliency: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
     low, high = float(saliency.min()), float(saliency.max())
     if low == high:
@@ -51,17 +64,13 @@ def _coarse(saliency: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
 
 def _transport_cost(surplus: np.ndarray) -> float:
     """Mass that both maps have in a cell need not move, which makes the problem a quarter."""
-    # These take a second or more to import, and only this metric needs them.
-    import ot
-    from scipy.spatial import distance
-
     if np.isnan(surplus).any():
         return np.nan
     sources, sinks = surplus > 0, surplus < 0
     if not sources.any() or not sinks.any():
         return 0.0
     supply, demand = surplus[sources], -surplus[sinks]
-    cost, log = ot.emd2(
+    cost, log = load_pot().emd2(
         supply / supply.sum(),
         demand / demand.sum(),
         distance.cdist(np.argwhere(sources), np.argwhere(sinks)),

@@ -29,7 +29,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
     flags.DEFINE_bool(
         "as_density", False, "Blur each map by sigma for KL, EMD, CC and SIM.", flag_values
     )
-    flags.DEFINE_list("metrics", ",".join(METRICS), "EMD is by far the slowest.", flag_values)
+    flags.DEFINE_list("metrics", [], f"Only some of {','.join(METRICS)}.", flag_values)
     flags.DEFINE_bool("baselines", True, "--nobaselines scores only the models.", flag_values)
     define_dataset_flags(flag_values)
     define_weights_flag(flag_values)
@@ -61,7 +61,7 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
     evaluation = evaluate(
         dataset,
         dict(zip(names, [*predictors, *flag_values.maps], strict=True)),
-        metrics=[name.lower().replace("-", "_") for name in flag_values.metrics],
+        metrics=[name.lower().replace("-", "_") for name in flag_values.metrics] or METRICS,
         as_density=flag_values.as_density,
         baselines=flag_values.baselines,
         progress=True,

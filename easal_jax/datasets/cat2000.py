@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from _affect_jax.errors import InputError, name_some
 from easal_jax.datasets import reading
-from easal_jax.datasets.record import Dataset, Fixations, Record
+from easal_jax.datasets.record import Dataset, Record
 
 SIGMA = 40.0
 
@@ -31,8 +29,7 @@ def read(source: Path, category: str | None = None) -> Dataset:
             with reading.blaming(path, "a CAT2000 fixation file"):
                 fixated = reading.read_mat(path, "fixLocs")
                 height, width = fixated.shape
-                row, column = np.argwhere(fixated > 0).astype(np.int32).T
-            fixations, image = Fixations(column, row), images.get(stem)
+            fixations, image = reading.fixated_pixels(fixated > 0), images.get(stem)
             records.append(
                 Record(f"{name}/{stem}", image, height, width, fixations, ignore_exif=True)
             )

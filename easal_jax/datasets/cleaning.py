@@ -15,6 +15,8 @@ MAX_OUTSIDE = 0.1
 _SWAPPED_SHARE = 0.02
 _SWAPPED_COUNT = 3
 _SWAP_CURES = 4
+_CORNER = 0.6
+_CORNER_COUNT = 200
 _LATEST_FIRST_ONSET_MS = 5000
 _SHORTEST_TRIAL_MS = 60
 
@@ -30,13 +32,14 @@ def settle_on_images(dataset: Dataset, place: Path, max_outside: float = MAX_OUT
     if empty := [record.name for record in dataset if not len(record.fixations)]:
         raise InputError(f"{place}: has no fixations on {name_some(empty)}")
     total = sum(len(record.fixations) for record in dataset)
-    records, moved, dropped, dropped_if_swapped = [], 0, 0, 0
+    records, moved, dropped, dropped_if_swapped, cornered = [], 0, 0, 0, 0
     for record in dataset:
         fixations, points = record.fixations, record.fixations.points
         on_image = points.clip(0, np.array(record.shape, np.int32) - 1)
         near = _near(points, record)
         dropped += int((~near).sum())
         dropped_if_swapped += int((~_near(points[:, ::-1], record)).sum())
+        cornered += int((points < np.multiply(record.shape, _CORNER)).all(axis=1).sum())
         missed = (on_image != points).any(axis=1)
         moved += int((missed & near).sum())
         viewers = record.viewers
@@ -60,6 +63,11 @@ def settle_on_images(dataset: Dataset, place: Path, max_outside: float = MAX_OUT
         raise InputError(
             f"{problem}. Are x and y swapped, or screen coordinates? `easal_jax draw` shows "
             "them; if they are right, raise --max_outside"
+        )
+    if max_outside < 1 and total >= _CORNER_COUNT and len(dataset) > 2 and cornered > 0.99 * total:
+        raise InputError(
+            f"{place}: all fixations lie in the images' top left corner. If the images were shown "
+            "reduced, give --screen and --placement; if this is right, --max_outside=1"
         )
     counts = {
         "fixations one pixel outside, moved onto the border": moved,

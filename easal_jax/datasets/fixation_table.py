@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -34,10 +35,12 @@ def read_fixations(path: Path, study: Study, counts: collections.Counter[str]) -
 
     Rows without a position are kept, with null x and y: their observer saw the image.
     """
-    table = read_table(path, COLUMNS, study.columns)
     try:
+        table = read_table(path, COLUMNS, study.columns)
         table.require(*REQUIRED_COLUMNS)
     except InputError as error:
+        if not re.search("has no (column|header)", str(error)):
+            raise
         raise InputError(f"{error}. Name yours as in --columns=x=YOUR_NAME") from error
     numeric = [name for name in _NUMBERS if name in table.rows.columns]
     table = _with(table, *(_null_if_missing(name) for name in numeric))
@@ -57,7 +60,8 @@ def read_fixations(path: Path, study: Study, counts: collections.Counter[str]) -
     if "onset" in numeric and "image_onset" in numeric:
         rows = rows.with_columns(pl.col("onset") - pl.col("image_onset"))
     times = [name for name in ("onset", "duration") if name in numeric]
-    rows = rows.with_columns(pl.col(times) * MS_PER_TIME_UNIT[study.time_unit])
+    # Unrounded, 1000.3 s - 1000 s would fall just before a window that opens at 300 ms.
+    rows = rows.with_columns((pl.col(times) * MS_PER_TIME_UNIT[study.time_unit]).round(3))
     return dataclasses.replace(table, rows=rows)
 
 

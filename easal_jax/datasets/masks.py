@@ -66,7 +66,8 @@ def runs_patch(runs: np.ndarray, shape: tuple[int, int], shown: tuple[int, int])
     """Draws runs over an image of `shape` that the observers saw at the size `shown`."""
     mask = runs_to_mask(runs, shape)
     if shown != shape:
-        mask = np.asarray(Image.fromarray(mask).resize(shown[::-1], Image.Resampling.NEAREST))
+        image = Image.fromarray(mask.astype(np.uint8))
+        mask = np.asarray(image.resize(shown[::-1], Image.Resampling.NEAREST)) > 0
     return crop(mask)
 
 

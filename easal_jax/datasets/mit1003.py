@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from _affect_jax.errors import InputError, name_some
-from easal_jax.datasets.reading import images_by_name, locate
-from easal_jax.datasets.record import Dataset, Fixations, Record
+from easal_jax.datasets.reading import fixated_pixels, images_by_name, locate
+from easal_jax.datasets.record import Dataset, Record
 from easal_jax.images import read_image
 
 SIGMA = 24.0
@@ -29,7 +27,6 @@ def read(source: Path) -> Dataset:
     records = []
     for name, path in paths.items():
         fixated = read_image(path)[..., 0] >= _FIXATED
-        row, column = np.argwhere(fixated).astype(np.int32).T
-        fixations = Fixations(column, row)
-        records.append(Record(name, images.get(name), *fixated.shape, fixations, ignore_exif=True))
+        (height, width), fixations = fixated.shape, fixated_pixels(fixated)
+        records.append(Record(name, images.get(name), height, width, fixations, ignore_exif=True))
     return Dataset("mit1003", SIGMA, tuple(records), tuple(paths.values()))

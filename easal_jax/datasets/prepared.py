@@ -163,7 +163,7 @@ class PreparedSplit:
         return self._description
 
 
-class _Builder(tfds.dataset_builders.AdhocBuilder, skip_registration=True):
+class _Builder(tfds.dataset_builders.AdhocBuilder, skip_registration=True):  # type: ignore[call-arg]
     def _split_generators(self, dl_manager: Any) -> Any:
         """TFDS's own imports TensorFlow, only to ask whether a split is a `tf.data.Dataset`."""
         return {

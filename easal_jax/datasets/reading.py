@@ -84,6 +84,12 @@ def join_viewings(
     return Fixations(column, row, observer, order.astype(np.int32), duration_ms=duration)
 
 
+def fixated_pixels(fixated: np.ndarray) -> Fixations:
+    """A fixation on each True pixel."""
+    row, column = np.divmod(np.flatnonzero(fixated).astype(np.int32), fixated.shape[1])
+    return Fixations(column, row)
+
+
 def read_nus_fixations(path: Path, key: str, *, row: str, column: str) -> dict[str, Fixations]:
     """Reads the struct array that OSIE and EMOd share; they differ in which field is the row."""
     found = {}

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from easal_jax.analysis import statistics
+
+
+def test_t_tests_are_scipys():
+    first, second = np.random.default_rng(0).normal([[0.5], [0]], 1, (2, 30))
+    paired, expected = statistics.paired_difference(first - second), stats.ttest_rel(first, second)
+    assert (paired.p, *paired.interval) == pytest.approx(
+        (expected.pvalue, *expected.confidence_interval())
+    )
+    independent, d = statistics.independent_difference(first, second[:12])
+    expected = stats.ttest_ind(first, second[:12])
+    assert (independent.t, independent.p) == pytest.approx(tuple(expected))
+    assert d == pytest.approx(expected.statistic * np.sqrt(1 / 30 + 1 / 12))
+
+
+def test_bootstrap_is_scipys_and_skips_absent_scores():
+    scores = np.random.default_rng(0).exponential(size=300)
+    columns = np.column_stack([scores, np.where(scores > 1, np.nan, 2), np.full(300, np.nan)])
+    expected = stats.bootstrap((scores,), np.mean, method="percentile").confidence_interval
+    found = statistics.bootstrap_intervals(columns)
+    np.testing.assert_allclose(found.T, [expected, [2, 2], [np.nan] * 2], atol=0.015)
+
+
+def test_holm():
+    found = statistics.holm(np.array([0.04, np.nan, 0.01, 0.03, 0.9]))
+    np.testing.assert_allclose(found, [0.09, np.nan, 0.04, 0.09, 0.9])
+
+
+def confounded(seed, images=25):
+    """Objects of an image are alike, and the first group only seems to differ: it is larger."""
+    generator = np.random.default_rng(seed)
+    image = np.repeat(np.arange(images), generator.integers(2, 12, images))
+    is_first = image % 2 == 0
+    size = generator.normal(is_first.astype(float))
+    values = size + generator.normal(size=images)[image] + generator.normal(size=len(image)) / 2
+    return values, is_first, image, size[:, None]
+
+
+def test_the_jackknife_equals_refitting_without_each_image():
+    values, is_first, image, size = confounded(0)
+    design = np.column_stack([is_first, np.ones(len(values)), size])
+    whole, *refits = (
+        np.linalg.lstsq(design[image != one], values[image != one])[0][0] for one in range(-1, 25)
+    )
+    error = np.sqrt(24 / 25 * np.sum((np.array(refits) - whole) ** 2))
+    found = statistics.clustered_difference(values, is_first, image, size)
+    assert found == pytest.approx((whole, error, 24))
+
+
+def test_the_adjusted_test_keeps_its_level_where_the_t_test_does_not():
+    cases = [confounded(seed) for seed in range(400)]
+    adjusted = [statistics.clustered_difference(*case).p for case in cases]
+    plain = [statistics.independent_difference(v[f], v[~f])[0].p for v, f, _, _ in cases]
+    assert 0.02 < np.mean(np.less(adjusted, 0.05)) < 0.075
+    assert np.mean(np.less(plain, 0.05)) > 0.5
+
+
+def test_there_is_no_test_from_one_image_or_from_equal_values():
+    values, is_first, image, size = confounded(0)
+    assert np.isnan(statistics.clustered_difference(values, image == 0, image, size).p)
+    assert np.isnan(statistics.clustered_difference(values * 0 + 0.1, is_first, image, size).p)
