@@ -167,6 +167,11 @@ def write_table(path: StrPath, frames: pl.DataFrame | Iterable[pl.DataFrame]) ->
                 _defused(block).write_csv(file, include_header=index == 0, separator=separator)
 
 
+def csv_text(frame: pl.DataFrame) -> str:
+    """What `write_table` would put in a CSV file, for printing."""
+    return _defused(frame).write_csv()
+
+
 def _defused(frame: pl.DataFrame) -> pl.DataFrame:
     def defuse(text: pl.Series) -> pl.Series:
         risky = text.str.contains(f"^{_FORMULA}")

@@ -1,0 +1,74 @@
+"""Usage: bt_jax fit LOG... [--out=FILE]
+
+Turns logs of trials into a score, a standard error and a degree for each image and word.
+
+A log is CSV, TSV, JSON Lines, Parquet or the game's database, with one row a trial:
+
+  image,player,shown,chosen
+  dog.jpg,p1,joy|trust|fear|rage|grief|interest,joy|interest
+
+or, for pairs, with the columns left,right,winner and an optional count.
+"""
+
+from absl import flags
+
+from bt_jax.commands import shared
+
+
+def define_flags(flag_values: flags.FlagValues) -> None:
+    flags.DEFINE_string(
+        "out",
+        None,
+        f"The result table. {shared.TABLE_FORMATS} Without it, a summary is printed.",
+        flag_values=flag_values,
+    )
+    flags.DEFINE_bool("wide", False, "Write one row an image.", flag_values=flag_values)
+    shared.define_estimator_flags(flag_values)
+    flags.DEFINE_bool(
+        "stderr", True, "--nostderr saves the time of standard errors.", flag_values=flag_values
+    )
+    shared.define_log_flags(flag_values)
+    flags.DEFINE_string(
+        "players_out",
+        None,
+        "A table of each player's agreement with the others, to find random clickers.",
+        flag_values=flag_values,
+    )
+
+
+def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
+    shared.require_logs(arguments)
+    options = shared.estimator(flag_values, flag_values.stderr)
+    out, players_out = flag_values.out, flag_values.players_out
+    inputs = [*arguments, flag_values.exclude_players]
+    shared.check_files(inputs, [out, players_out])
+    log = shared.read(flag_values, arguments, flag_values.by)
+
+    from _affect_jax.tables import write_table
+    from bt_jax import summary
+    from bt_jax.players import player_agreement
+    from bt_jax.study import fit_study
+
+    players = player_agreement(log) if players_out else None
+    study = fit_study(log, options, flag_values.by)
+    lines, failed = summary.describe(study), study.not_converged()
+    if out:
+        write_table(out, study.blocks(flag_values.wide))
+        left_out = {"rows": log.left_out, "not_converged": failed}
+        shared.record(
+            "fit",
+            flag_values,
+            inputs,
+            left_out,
+            merged_spellings=log.merged,
+            disconnected=study.disconnected(),
+        )
+        lines.append(f"Wrote {out}")
+    else:
+        lines += [*summary.preview(study), "", "--out=FILE.csv writes the whole table."]
+    if players is not None:
+        write_table(players_out, players)
+        suspects = summary.counted(len(players.filter("suspect")), "player")
+        lines.append(f"Wrote {players_out}: {suspects} marked as suspect, and still fitted.")
+    print("\n".join(lines))
+    return shared.exit_status("fit", failed)

@@ -1,0 +1,66 @@
+"""Usage: bt_jax next LOG... [--selection=paper|adaptive]
+
+Prints, as CSV, the words to show in each image's next trial, for studies run on another platform.
+"""
+
+import sys
+
+from absl import flags
+
+from bt_jax.commands import shared
+from bt_jax.options import WORDS_A_TRIAL
+
+
+def define_flags(flag_values: flags.FlagValues) -> None:
+    flags.DEFINE_enum(
+        "selection",
+        "paper",
+        ("paper", "adaptive"),
+        "The AffectI paper's rule, or the words that are expected to tell most.",
+        flag_values=flag_values,
+    )
+    flags.DEFINE_string(
+        "out", None, f"Write a table instead. {shared.TABLE_FORMATS}", flag_values=flag_values
+    )
+    flags.DEFINE_list(
+        "words",
+        None,
+        "The whole vocabulary, with commas. By default it is the log's words, "
+        "or Plutchik's 24 if the log draws on those alone.",
+        flag_values=flag_values,
+    )
+    flags.DEFINE_integer(
+        "size", WORDS_A_TRIAL, "Words a trial.", lower_bound=1, flag_values=flag_values
+    )
+    flags.DEFINE_integer(
+        "seed", None, "Makes ties and order repeatable.", lower_bound=0, flag_values=flag_values
+    )
+    shared.define_log_flags(flag_values)
+
+
+def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
+    shared.require_logs(arguments)
+    inputs = [*arguments, flag_values.exclude_players]
+    shared.check_files(inputs, [flag_values.out])
+    log = shared.read(flag_values, arguments)
+
+    from _affect_jax.tables import csv_text, write_table
+    from bt_jax.planning import next_words
+    from bt_jax.summary import describe_log
+
+    table = next_words(
+        log,
+        flag_values.selection,
+        vocabulary=flag_values.words,
+        size=flag_values.size,
+        seed=flag_values.seed,
+    )
+    for note in describe_log(log):
+        print(note, file=sys.stderr)
+    if flag_values.out:
+        write_table(flag_values.out, table)
+        shared.record("next", flag_values, inputs, {"rows": log.left_out})
+        print(f"Wrote {flag_values.out}")
+    else:
+        print(csv_text(table), end="")
+    return 0

@@ -1,0 +1,58 @@
+"""Usage: bt_jax simulate --out=LOG [--images=N] [--trials=K] [--seed=S] [--truth=FILE]
+
+Writes the log of a simulated study on Plutchik's 24 words, to try the tools or to plan a study.
+"""
+
+from absl import flags
+
+from _affect_jax.cli import UsageError
+from bt_jax.commands import shared
+from bt_jax.options import SELECTIONS
+
+
+def define_flags(flag_values: flags.FlagValues) -> None:
+    flags.DEFINE_string("out", None, f"The log. {shared.TABLE_FORMATS}", flag_values=flag_values)
+    flags.DEFINE_string("truth", None, "A table of the true feelings.", flag_values=flag_values)
+    flags.DEFINE_integer("images", 60, "How many images.", lower_bound=1, flag_values=flag_values)
+    flags.DEFINE_integer("trials", 32, "Trials an image.", lower_bound=1, flag_values=flag_values)
+    flags.DEFINE_integer(
+        "seed", 0, "The same seed gives the same log.", lower_bound=0, flag_values=flag_values
+    )
+    flags.DEFINE_enum(
+        "selection",
+        "paper",
+        SELECTIONS,
+        "How each trial's words are picked.",
+        flag_values=flag_values,
+    )
+    flags.DEFINE_float(
+        "random_share",
+        0,
+        "The share of players who click at random.",
+        lower_bound=0,
+        upper_bound=1,
+        flag_values=flag_values,
+    )
+
+
+def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
+    if arguments or not flag_values.out:
+        raise UsageError("give the log to write as --out=FILE, and no other argument")
+    shared.check_files([], [flag_values.out, flag_values.truth])
+
+    from _affect_jax.tables import write_table
+    from bt_jax.simulation import Crowd, simulate
+
+    study = simulate(
+        flag_values.images,
+        flag_values.trials,
+        seed=flag_values.seed,
+        selection=flag_values.selection,
+        crowd=Crowd(random_share=flag_values.random_share),
+    )
+    study.log.write(flag_values.out)
+    if flag_values.truth:
+        write_table(flag_values.truth, study.truth_blocks())
+    shared.record("simulate", flag_values, [], {}, random_players=study.random_players)
+    print(f"Wrote {len(study.log):,} trials to {flag_values.out}")
+    return 0

@@ -1,0 +1,66 @@
+"""Standard errors of fitted scores."""
+
+import jax
+import jax.numpy as jnp
+
+from bt_jax.core.linalg import (
+    eye_like,
+    inverse,
+    stored,
+    sum_of_products,
+    symmetric_matmul,
+    symmetric_times,
+    total,
+)
+from bt_jax.core.objectives import Derivatives
+from bt_jax.core.prior import Prior
+from bt_jax.core.trials import Trials
+
+# Without a prior, one trial can be all that is known of a word, and cannot be left out whole.
+_MOST_LEFT_OUT = 1 - 1e-6
+
+
+def inverse_curvature(
+    derivatives: Derivatives, prior: Prior, present: jax.Array, centred: bool
+) -> jax.Array:
+    """[V, V, B] the Wald covariance. If `centred`, pass it through `of_centred_scores`."""
+    curvature = prior.added_to(derivatives.curvature())
+    diagonal = derivatives.diagonal + prior.diagonal()
+    curvature += (
+        eye_like(curvature) * ((present == 0) | (diagonal == 0)).astype(present.dtype)[None]
+    )
+    if not centred:
+        return inverse(curvature)
+    # Nothing may fix the scores' mean. Any curvature along it will do, since it is taken out
+    # again; one of the matrix's own size loses no digits.
+    weakest = jnp.where(present > 0, diagonal, jnp.inf).min(0)
+    pin = jnp.where(jnp.isfinite(weakest), weakest / total(present), 0)
+    return inverse(curvature + present[:, None] * (present * pin[None])[None])
+
+
+def left_out_pulls(by_trial: Derivatives, trials: Trials, covariance: jax.Array) -> jax.Array:
+    """[K, N] `u` such that, without a trial, its image's scores move by `covariance @ u`.
+
+    By Woodbury's identity `u = (I - H A)^-1 g`, with the trial's own gradient g and curvature H,
+    and the covariance A of its words. `A - A H A` is symmetric, which makes that easy to solve.
+    """
+    is_shown = trials.among_first(trials.shown)
+    both_shown = is_shown[:, None] & is_shown[None]
+    local = trials.gather_pairs(covariance)
+    local = stored(jnp.where(both_shown, local, eye_like(local)))
+    bent = symmetric_matmul(stored(by_trial.curvature()), local)
+    system = local - _MOST_LEFT_OUT * symmetric_matmul(local, bent)
+    return symmetric_times(
+        inverse(system), stored(symmetric_times(local, stored(by_trial.gradient)))
+    )
+
+
+def of_centred_scores(covariance: jax.Array, present: jax.Array) -> jax.Array:
+    """Takes the variance of the scores' mean out of `inverse_curvature`."""
+    along_mean = symmetric_times(covariance, present) / jnp.maximum(total(present), 1)[None]
+    return covariance - along_mean[:, None] * present[None]
+
+
+def sandwich_variance(covariance: jax.Array, filling: jax.Array) -> jax.Array:
+    """[V, B] the diagonal of `covariance @ filling @ covariance`."""
+    return sum_of_products(covariance, symmetric_matmul(filling, covariance))

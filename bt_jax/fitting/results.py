@@ -1,0 +1,159 @@
+"""A fit's results, and the tables that show them."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from _affect_jax.errors import InputError
+from bt_jax.fitting.problem import Problem
+from bt_jax.logs.record import Log
+from bt_jax.options import Options
+
+RESULT_COLUMNS = (
+    *("image", "word", "score", "stderr", "degree", "rank"),
+    *("shown", "chosen", "trials", "none_rate"),
+)
+WIDE_VALUES = ("degree", "score", "stderr")
+MAX_WIDE_WORDS = 10_000
+_BLOCK_IMAGES = 1 << 14
+# Digits past these are the solver's tolerance, and would split ranks that are tied.
+_DECIMALS = 7
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """The fit of one log.
+
+    Attributes:
+        log, options: What was fitted, and how.
+        problem: The cells' layout, and the thresholds and learned prior if there are any.
+        score, stderr, shown, chosen: One value a cell.
+        converged: [images]. The tables have no scores for an image that did not.
+        disconnected: [images] whether only the prior relates some words to the others.
+    """
+
+    log: Log
+    options: Options
+    problem: Problem
+    score: np.ndarray
+    stderr: np.ndarray
+    shown: np.ndarray
+    chosen: np.ndarray
+    converged: np.ndarray
+    disconnected: np.ndarray
+
+    @functools.cached_property
+    def trials(self) -> np.ndarray:
+        """[images] the number of trials."""
+        return self._sum_by_image(self.log.count)
+
+    @functools.cached_property
+    def none_rate(self) -> np.ndarray:
+        """[images] the share of trials in which nothing was chosen."""
+        return self._sum_by_image(self.log.count * (self.log.chosen == 0)) / self.trials
+
+    @functools.cached_property
+    def fractional(self) -> list[str]:
+        """The columns of counts that ties, or fractions in the log, keep from being whole."""
+        if self.problem.layout.log.count.dtype.kind in "iu":
+            return []
+        counts = {"shown": self.shown, "chosen": self.chosen, "trials": self.trials}
+        return [name for name, values in counts.items() if (values % 1).any()]
+
+    @property
+    def lacks_words(self) -> np.ndarray:
+        """[images] whether some word of the vocabulary was never shown with the image."""
+        first = self.problem.layout.first_cell[:-1]
+        return np.add.reduceat(self.shown > 0, first, dtype=np.int32) < len(self.log.vocabulary)
+
+    def table(self, wide: bool = False) -> pl.DataFrame:
+        """One row for each image and word, strongest first; or, if `wide`, one row an image."""
+        return pl.concat(self.blocks(wide))
+
+    def blocks(self, wide: bool = False) -> Iterator[pl.DataFrame]:
+        """`table`, some images at a time."""
+        words = len(self.log.vocabulary)
+        if wide and words > MAX_WIDE_WORDS:
+            raise InputError(
+                f"{words:,} words are too many for a wide table: the limit is {MAX_WIDE_WORDS:,}"
+            )
+        step = max(1, min(_BLOCK_IMAGES, (1 << 21) // words)) if wide else _BLOCK_IMAGES
+        for start in range(0, len(self.log.images), step):
+            stop = min(start + step, len(self.log.images))
+            yield self._wide(start, stop) if wide else self._long(start, stop)
+
+    def _long(self, start: int, stop: int) -> pl.DataFrame:
+        cells, image, degree = self._degrees(start, stop)
+        score = self._scores(cells, image)
+        # Sorts by image, then by falling score, in one key.
+        key = (image << 40) - np.rint(np.nan_to_num(score) * 10**_DECIMALS).astype(np.int64)
+        order = np.argsort(key, kind="stable")
+        cells, score, degree, key = cells[order], score[order], degree[order], key[order]
+        rank = (_run_starts(key) - _run_starts(image) + 1).astype(np.float64)
+        rank[np.isnan(score)] = np.nan
+        columns = {
+            "image": self.log.images.gather(image),
+            "word": self.log.vocabulary.gather(self.problem.layout.word[cells]),
+            "score": score,
+            "stderr": self._stderrs(cells, image),
+            "degree": degree,
+            "rank": rank,
+            "shown": self.shown[cells],
+            "chosen": self.chosen[cells],
+            "trials": self.trials[image],
+            "none_rate": self.none_rate[image],
+        }
+        return self._typed(pl.DataFrame(columns, nan_to_null=True))
+
+    def _wide(self, start: int, stop: int) -> pl.DataFrame:
+        cells, image, degree = self._degrees(start, stop)
+        columns = {
+            "image": self.log.images[start:stop],
+            "trials": self.trials[start:stop],
+            "none_rate": self.none_rate[start:stop],
+        }
+        values = (degree, self._scores(cells, image), self._stderrs(cells, image))
+        for name, value in zip(WIDE_VALUES, values, strict=True):
+            grid = np.full((len(self.log.vocabulary), stop - start), np.nan)
+            grid[self.problem.layout.word[cells], image - start] = value
+            columns |= {
+                f"{name}_{word}": row for word, row in zip(self.log.vocabulary, grid, strict=True)
+            }
+        return self._typed(pl.DataFrame(columns, nan_to_null=True))
+
+    def _degrees(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """These images' cells that have a row, and the image and degree of each."""
+        first = self.problem.layout.first_cell[start : stop + 1]
+        cells = np.arange(first[0], first[-1])
+        image = np.repeat(np.arange(start, stop), np.diff(first))
+        if self.problem.learned is None:
+            has_row = self.shown[cells] > 0
+            cells, image = cells[has_row], image[has_row]
+        score = self._scores(cells, image)
+        starts = np.searchsorted(image, np.arange(start, stop))
+        strength = np.exp(score - np.maximum.reduceat(score, starts)[image - start])
+        return cells, image, strength / np.add.reduceat(strength, starts)[image - start]
+
+    def _scores(self, cells: np.ndarray, image: np.ndarray) -> np.ndarray:
+        return np.where(self.converged[image], self.score[cells].round(_DECIMALS) + 0.0, np.nan)
+
+    def _stderrs(self, cells: np.ndarray, image: np.ndarray) -> np.ndarray:
+        stderr = self.stderr[cells].astype(np.float64)
+        rounded = np.where(stderr < 1e-3, stderr, stderr.round(_DECIMALS))
+        return np.where(self.converged[image], rounded, np.nan)
+
+    def _typed(self, frame: pl.DataFrame) -> pl.DataFrame:
+        whole = {"rank", "shown", "chosen", "trials"}.difference(self.fractional)
+        return frame.cast({name: pl.Int64 for name in whole if name in frame})
+
+    def _sum_by_image(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.log.image, values, len(self.log.images))
+
+
+def _run_starts(keys: np.ndarray) -> np.ndarray:
+    """For each of the sorted keys, the position of the first that equals it."""
+    is_first = np.concatenate([[True], keys[1:] != keys[:-1]])
+    return np.maximum.accumulate(np.where(is_first, np.arange(len(keys)), 0))

@@ -1,0 +1,100 @@
+"""Numbers the names of images, players and words as blocks of a log arrive."""
+
+import collections
+import unicodedata
+
+import numpy as np
+import polars as pl
+
+from bt_jax.logs.record import narrowed
+
+
+def word_key(word: str) -> str:
+    """What all spellings of a word share: they may differ in letter case and in spaces."""
+    return unicodedata.normalize("NFC", " ".join(word.split()).casefold())
+
+
+class Names:
+    """Gives each distinct text a number."""
+
+    def __init__(self) -> None:
+        self._categories = pl.Categories.random()
+        # Polars forgets its categories once no series uses them.
+        self._anchor = pl.Series(dtype=pl.Categorical(self._categories))
+
+    def encode(self, texts: pl.Series) -> np.ndarray:
+        """The texts' numbers. A null is the empty text."""
+        return texts.fill_null("").cast(self._anchor.dtype).to_physical().to_numpy()
+
+    def seen(self) -> pl.Series:
+        """The text of each number."""
+        return self._categories.to_series()
+
+    def in_order(self) -> tuple[pl.Series, np.ndarray]:
+        """The texts, sorted, and each number's position among them."""
+        return _sorted(self.seen())
+
+
+class Words:
+    """Gives each word a number, whichever way it is spelled. Blanks get `BLANK`."""
+
+    BLANK = 0
+
+    def __init__(self) -> None:
+        self._spellings = Names()
+        self._number_by_key = {"": self.BLANK}
+        self._number_of_spelling = np.zeros(0, np.int32)
+        self._uses = np.zeros(0, np.int64)
+
+    def encode(self, texts: pl.Series) -> np.ndarray:
+        """The words' numbers."""
+        spellings = self._spellings.encode(texts)
+        numbers = self._number_by_key
+        fresh = self._spellings.seen()[len(self._uses) :]
+        added = np.array([numbers.setdefault(word_key(s), len(numbers)) for s in fresh], np.int32)
+        self._number_of_spelling = np.concatenate([self._number_of_spelling, added])
+        self._uses = np.pad(self._uses, (0, len(added)))
+        self._uses += np.bincount(spellings, minlength=len(self._uses))
+        return self._number_of_spelling[spellings]
+
+    def number(self, word: str) -> int:
+        """A word's number, or -1 if it has not been seen."""
+        return self._number_by_key.get(word_key(word), -1)
+
+    def key(self, number: int) -> str:
+        """The word with this number, for a message."""
+        return list(self._number_by_key)[number]
+
+    def in_order(self, used: np.ndarray) -> tuple[pl.Series, np.ndarray, dict[str, list[str]]]:
+        """The `used` words, sorted; each number's position among them; and what was merged.
+
+        A word goes by its most frequent spelling.
+        """
+        spellings = collections.defaultdict(list)
+        by_use = sorted(
+            zip(
+                self._uses.tolist(),
+                self._spellings.seen(),
+                self._number_of_spelling.tolist(),
+                strict=True,
+            ),
+            reverse=True,
+        )
+        for _, spelling, number in by_use:
+            spellings[number].append(spelling)
+        variants = [spellings[number] for number in used.tolist()]
+        names = [" ".join(each[0].split()) for each in variants]
+        merged = {
+            name: [spelling for spelling in each if spelling != name]
+            for name, each in zip(names, variants, strict=True)
+            if each != [name]
+        }
+        vocabulary, order = _sorted(pl.Series(names, dtype=pl.String))
+        position = np.zeros(len(self._number_by_key), order.dtype)
+        position[used] = order
+        return vocabulary, position, dict(sorted(merged.items()))
+
+
+def _sorted(names: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    order = names.arg_sort()
+    return names.gather(order), narrowed(order.arg_sort().to_numpy())

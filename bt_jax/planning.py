@@ -1,0 +1,94 @@
+"""The words to show next with each image of a log."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from _affect_jax.errors import InputError, name_some
+from bt_jax import plutchik
+from bt_jax.fitting import programs
+from bt_jax.fitting.chunks import Chunk, Layout, tally
+from bt_jax.fitting.estimation import pose
+from bt_jax.logs.names import word_key
+from bt_jax.logs.reading import LogSource, read_log
+from bt_jax.logs.record import WORD_SEPARATOR, Log
+from bt_jax.options import WORDS_A_TRIAL, Options, check_choice
+from bt_jax.selection import select_adaptive, select_paper
+
+MAX_CELLS = 100_000_000
+
+
+def next_words(
+    source: LogSource,
+    selection: str = "paper",
+    *,
+    vocabulary: Sequence[str] | None = None,
+    size: int = WORDS_A_TRIAL,
+    seed: int | None = None,
+) -> pl.DataFrame:
+    """For each image of a log, the words of its next trial: the columns `image` and `shown`.
+
+    Args:
+        source: As for `read_log`.
+        selection: `paper` or `adaptive`.
+        vocabulary: The words to choose from. By default they are the log's, or all of Plutchik's
+            if the log has no others and its trials do not each show every word.
+        size: How many words a trial shows.
+        seed: For ties and the order; by default it differs each time.
+    """
+    check_choice("selection", selection, ("paper", "adaptive"))
+    if size < 1:
+        raise InputError(f"size is {size}: it must be at least 1")
+    log = _with_vocabulary(read_log(source), vocabulary)
+    if len(log.images) * len(log.vocabulary) > MAX_CELLS:
+        raise InputError(f"images times words must be at most {MAX_CELLS:,}")
+    choose = adaptive_words if selection == "adaptive" else _paper_words
+    words = choose(log, np.random.default_rng(seed), min(size, len(log.vocabulary)))
+    shown = pl.concat_str(map(log.vocabulary.gather, words.T), separator=WORD_SEPARATOR)
+    return pl.select(image=log.images, shown=shown)
+
+
+def adaptive_words(log: Log, rng: np.random.Generator, size: int = WORDS_A_TRIAL) -> np.ndarray:
+    """[images, size] `select_adaptive` under `luce` with the learned prior."""
+    problem, guess = pose(log, Options("luce", "learned"))
+    words = len(log.vocabulary)
+
+    def posterior(chunk: Chunk) -> tuple[np.ndarray, ...]:
+        scores = problem.solve(chunk, guess).scores
+        covariance = problem.run(programs.covariances, chunk, scores)
+        return chunk.images, chunk.by_image(scores), chunk.by_image(covariance)
+
+    selected = np.empty((len(log.images), size), np.int32)
+    for images, scores, covariance in problem.map(posterior):
+        selected[images] = select_adaptive(
+            scores[:, :words], covariance[:, :words, :words], rng, size
+        )
+    return selected
+
+
+def _paper_words(log: Log, rng: np.random.Generator, size: int) -> np.ndarray:
+    def counts(chunk: Chunk) -> tuple[np.ndarray, ...]:
+        chosen = tally(chunk.trials, chunk.trials.chosen, chunk.shown.shape)
+        return chunk.images, chunk.by_image(chunk.shown), chunk.by_image(chosen)
+
+    words = len(log.vocabulary)
+    selected = np.empty((len(log.images), size), np.int32)
+    for images, shown, chosen in Layout(log.with_ties_split(), whole_vocabulary=True).map(counts):
+        selected[images] = select_paper(shown[:, :words], chosen[:, :words], rng, size)
+    return selected
+
+
+def _with_vocabulary(log: Log, vocabulary: Sequence[str] | None) -> Log:
+    """Adds the words that no trial has shown yet."""
+    own = {word_key(word): word for word in log.vocabulary}
+    if vocabulary is None:
+        is_fixed_set = len(log) > len(log.images) and (log.shown == len(own)).all()
+        if is_fixed_set or not plutchik.on_the_wheel(own):
+            return log
+        vocabulary = plutchik.WORDS
+    wanted = {word_key(word): word.strip() for word in vocabulary if word.strip()}
+    if strangers := [word for key, word in own.items() if key not in wanted]:
+        raise InputError(f"the log has words that the vocabulary lacks: {name_some(strangers)}")
+    return dataclasses.replace(log, vocabulary=pl.Series(list((own | wanted | own).values())))
