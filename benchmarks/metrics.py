@@ -4,11 +4,10 @@
 
 Both sides read each map from a file. The first comparison is the whole job, fixation maps and
 centre prior included. The second spares pysaliency the time that it takes to make those two, and
-still charges it to us. Our time includes compilation, from an empty cache.
+still charges it to us. We are timed with compilation, from an empty cache, and then without.
 """
 
 import os
-import resource
 import sys
 import tempfile
 import time
@@ -91,10 +90,6 @@ def timed(function: Callable, *arguments: object, **options: object) -> tuple[fl
     return time.perf_counter() - start, result
 
 
-def peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-
-
 def main(source: str, images: str = "700") -> None:
     dataset = load_dataset("osie", source)
     dataset = dataset.subset(dataset.records[: int(images)])
@@ -104,8 +99,8 @@ def main(source: str, images: str = "700") -> None:
         options = {"models": {"maps": folder}, "metrics": METRICS, "baselines": False}
         cold, _ = timed(evaluate, dataset, **options)
         warm, ours = timed(evaluate, dataset, **options)
-        print(f"{len(dataset)} maps; our peak memory {peak_megabytes():.0f} MB")
 
+        np.seterr(divide="ignore")  # pysaliency takes the log of the fixation map's zeros.
         peer = Peer(dataset, **ours.smoothing["centre prior"])
         first = dataset.records[0]
         peer.score(0, first, folder, *peer.ground_truth(0, first))  # Numba compiles, untimed.
@@ -117,7 +112,7 @@ def main(source: str, images: str = "700") -> None:
             scoring += seconds
             theirs.append(scores)
 
-    print(f"easal_jax: {cold:.1f} s with compilation, {warm:.1f} s without")
+    print(f"easal_jax, {len(dataset)} maps: {cold:.1f} s with compilation, {warm:.1f} s without")
     for job, seconds in {"whole job": preparing + scoring, "scoring alone": scoring}.items():
         print(
             f"pysaliency, {job}: {seconds:.1f} s, {seconds / cold:.1f}x and {seconds / warm:.1f}x"

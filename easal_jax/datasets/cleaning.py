@@ -64,7 +64,8 @@ def settle_on_images(dataset: Dataset, place: Path, max_outside: float = MAX_OUT
             f"{problem}. Are x and y swapped, or screen coordinates? `easal_jax draw` shows "
             "them; if they are right, raise --max_outside"
         )
-    if max_outside < 1 and total >= _CORNER_COUNT and len(dataset) > 2 and cornered > 0.99 * total:
+    telling = dataset.name == "folder" and len(dataset) > 2 and total >= _CORNER_COUNT
+    if max_outside < 1 and telling and cornered > 0.99 * total:
         raise InputError(
             f"{place}: all fixations lie in the images' top left corner. If the images were shown "
             "reduced, give --screen and --placement; if this is right, --max_outside=1"

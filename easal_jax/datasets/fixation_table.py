@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from _affect_jax.errors import InputError, name_some
@@ -44,12 +45,15 @@ def read_fixations(path: Path, study: Study, counts: collections.Counter[str]) -
         raise InputError(f"{error}. Name yours as in --columns=x=YOUR_NAME") from error
     numeric = [name for name in _NUMBERS if name in table.rows.columns]
     table = _with(table, *(_null_if_missing(name) for name in numeric))
-    table = _with(table, *(table.numbers(name) for name in numeric))
+    table = _with(table, *(_numbers(table, name) for name in numeric))
     if table.rows.is_empty():
         raise InputError(f"{path}: has no fixations below its header")
 
     x, y = pl.col("x"), pl.col("y")
-    table.refuse(x.is_null() != y.is_null(), "has only one of x and y. Is the file truncated?")
+    table.refuse(
+        x.is_null() != y.is_null(),
+        "has only one of x and y: the other is empty or NaN, or the file is truncated",
+    )
     lost = (x == -1) & (y == -1)  # Several trackers' way to say that they lost the eye.
     table = _with(table, pl.when(~lost).then(x).alias("x"), pl.when(~lost).then(y).alias("y"))
     for name in ("image", "observer"):
@@ -126,7 +130,7 @@ def read_rectangles(path: Path, index: NameIndex, folder: Path) -> dict[str, Rec
     """Each image's left, top, width and height on the screen."""
     table = read_table(path, ("image", *_SIDES))
     table.require("image", *_SIDES)
-    table = _with(table, *(table.numbers(side) for side in _SIDES))
+    table = _with(table, *(_numbers(table, side) for side in _SIDES))
     table.refuse(pl.any_horizontal(pl.all().is_null()), "has an empty cell")
     table.refuse(pl.min_horizontal("width", "height") < 1, "width and height must be at least 1")
     table = match_images(table, index, folder, skip_unmatched=True)
@@ -144,6 +148,17 @@ def _chosen(table: Table, column: str, wanted: Sequence[str]) -> pl.DataFrame:
             f"{table.source}: has no {column} {name_some(absent)}, only {name_some(present, 12)}"
         )
     return table.rows.filter(folded.is_in([name.lower() for name in wanted]))
+
+
+def _numbers(table: Table, name: str) -> pl.Series:
+    """Refuses a 1.024 among 395 and 870, which a German spreadsheet means as 1024."""
+    text, values = table.rows[name], table.numbers(name)
+    dotted = text.str.contains(".", literal=True)
+    if text.filter(dotted).str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$").all():
+        with_point, without = (values.filter(one).abs().to_numpy() for one in (dotted, ~dotted))
+        if len(with_point) and len(without) and with_point.max() < np.median(without):
+            table.refuse(dotted, f"{name} {{{name}!r}} is ambiguous: write no thousands separator")
+    return values
 
 
 def _null_if_missing(name: str) -> pl.Expr:

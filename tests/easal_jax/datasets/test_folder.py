@@ -147,6 +147,7 @@ def test_groups_of_observers(folder):
         ([*ROWS, ("001", "ann", 1)], "line 146: has only one of x and y"),
         ([*ROWS, ("001", "", 1, 1, 0)], "line 146: has a position but no observer"),
         ([*ROWS, ("001", "ann", "left", 1, 0)], "line 146: x 'left' is not a number"),
+        ([*ROWS, ("001", "ann", "1.024", 1, 0)], "line 146: x '1.024' is ambiguous"),
         ([*ROWS, ("001", "ann", "inf", 1, 0)], "line 146: x 'inf' is not a number"),
     ],
 )
