@@ -17,7 +17,7 @@ def cache_dir() -> Path:
 @functools.cache
 def enable_compilation_cache() -> None:
     """Turns on JAX's persistent cache, in the folder the user gave JAX if there is one."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         folder = cache_dir() / "compiled"
         try:
             folder.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,64 @@
+"""From the trunk's features and the sentiment masks to a density of fixations."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from easal_jax.model.config import ModelConfig, ReadoutConfig
+from easal_jax.model.fusion import IntermediateFusion, Scene
+from easal_jax.sentiments import SENTIMENTS
+
+
+class Readout(nn.Module):
+    """Fusion, a few 3x3 layers, and a learned centre bias.
+
+    Attributes:
+        config: Its shape.
+        dropout: The share of feature maps to drop; above zero only in training.
+    """
+
+    config: ReadoutConfig
+    dropout: float = 0.0
+
+    @nn.compact
+    def __call__(
+        self, features: Array, scene: Scene | None = None
+    ) -> tuple[Array, dict[str, Array]]:
+        """Returns the log-density [batch, *output_grid], and named intermediates."""
+        config = self.config
+        # The square root tames the few very large activations.
+        features = jnp.sqrt(features.astype(jnp.float32) + 1e-4)
+        features = nn.Dropout(self.dropout, broadcast_dims=(1, 2), deterministic=False)(features)
+        fused, gate = IntermediateFusion(config.fused_channels, name="fusion")(
+            features, scene if config.sentiment else None
+        )
+        # Over the whole image, so that a region is salient relative to the rest.
+        maps = nn.gelu(nn.LayerNorm(reduction_axes=(1, 2, 3), name="norm")(fused))
+        for layer, dilation in enumerate(config.dilations):
+            conv = nn.Conv(
+                config.hidden_channels, (3, 3), kernel_dilation=dilation, name=f"conv{layer}"
+            )
+            update = nn.gelu(conv(maps))
+            maps = maps + update if layer else update
+
+        batch, rows, columns, _ = maps.shape
+        scale = config.upsampling
+        cells = nn.Dense(scale**2, kernel_init=nn.initializers.zeros, name="output")(maps)
+        cells = cells.reshape(batch, rows, columns, scale, scale).swapaxes(2, 3)
+        logits = cells.reshape(batch, rows * scale, columns * scale)
+
+        coarse_bias = self.param("centre_bias", nn.initializers.zeros, config.centre_bias_grid)
+        centre_bias = jax.image.resize(coarse_bias, logits.shape[1:], "cubic")
+        log_density = nn.log_softmax(logits + centre_bias[None], axis=(1, 2))
+        return log_density, {"fused": fused, "gate": gate, "centre_bias": centre_bias}
+
+
+def init_readout(config: ModelConfig, key: Array) -> dict[str, Any]:
+    """Fresh parameters for `Readout`."""
+    rows, columns, channels = config.trunk.feature_shape
+    scene = Scene(jnp.zeros((1, rows, columns, len(SENTIMENTS))), jnp.zeros((1, 2)))
+    features = jnp.zeros((1, rows, columns, channels))
+    return dict(Readout(config.readout).init(key, features, scene)["params"])
