@@ -1,0 +1,13 @@
+"""The flag of every command that runs the trunks."""
+
+from absl import flags
+
+
+def define_weights_flag(flag_values: flags.FlagValues) -> None:
+    flags.DEFINE_string(
+        "weights",
+        None,
+        "A safetensors file of VGG-16's ImageNet weights. Without it, the file in "
+        "$EASAL_JAX_VGG16, or else the Hugging Face hub's, downloaded once.",
+        flag_values=flag_values,
+    )

@@ -1,0 +1,1 @@
+"""Trains a readout on the cached features of frozen trunks."""

@@ -1,0 +1,54 @@
+"""Keeps frozen trunks' features on disk, so that each image passes through them once."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from _affect_jax.compilation import cache_dir
+from _affect_jax.files import atomic_output
+from easal_jax.datasets import Record
+from easal_jax.parallel import default_workers, map_batches
+from easal_jax.trunk import FrozenTrunk
+
+# Raise it when the same trunk and image come to give other features.
+_CACHE_VERSION = 1
+
+
+def cache_features(
+    trunk: FrozenTrunk,
+    records: Sequence[Record],
+    hashes: Mapping[str, str],
+    *,
+    mirrored: bool,
+    progress: bool,
+) -> list[Path]:
+    """Computes the features that are not yet cached, and returns each record's float16 npy file.
+
+    `hashes` has the SHA-256 of each record's image, by name.
+    """
+    identity = repr((_CACHE_VERSION, trunk.config, trunk.method, trunk.weights_digest))
+    folder = cache_dir() / "features" / hashlib.sha256(identity.encode()).hexdigest()[:16]
+    files = [folder / _file_name(record, hashes[record.name], mirrored) for record in records]
+
+    def compute(batch: list[tuple[Record, Path]]) -> list[Path]:
+        photographs = [record.pixels()[:, :: -1 if mirrored else 1] for record, _ in batch]
+        for (_, file), features in zip(batch, np.asarray(trunk(photographs)), strict=False):
+            with atomic_output(file) as temporary:
+                np.save(temporary, features.astype(np.float16))
+        return [file for _, file in batch]
+
+    missing = [pair for pair in zip(records, files, strict=True) if not pair[1].exists()]
+    done = map_batches(compute, missing, batch_size=trunk.batch_size, workers=default_workers())
+    label = "mirrored features" if mirrored else "features"
+    for _ in tqdm(done, label, len(missing), unit="image", disable=not (progress and missing)):
+        pass
+    return files
+
+
+def _file_name(record: Record, image_hash: str, mirrored: bool) -> str:
+    """Holds everything that decides which pixels the trunk sees."""
+    view = f"{record.width}x{record.height}{'.stored' * record.ignore_exif}{'.mirrored' * mirrored}"
+    return f"{image_hash}.{view}.npy"

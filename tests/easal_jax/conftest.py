@@ -1,0 +1,83 @@
+"""A tiny trunk with random weights, and a model trained on it, which need no download."""
+
+import json
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from PIL import Image
+
+from easal_jax.training.config import default_config
+from easal_jax.training.loop import train
+
+TINY_WIDTHS = (4, 4, 8, 8, 16)
+
+
+@pytest.fixture(scope="session")
+def tiny_weights(tmp_path_factory):
+    """A file in torchvision's layout."""
+    random = np.random.default_rng(0)
+    arrays, channels = {"classifier.0.weight": np.zeros((2, 2), np.float32)}, 3
+    blocks = [(0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28)]
+    for width, block in zip(TINY_WIDTHS, blocks, strict=True):
+        for layer in block:
+            kernel = random.normal(0, 0.3 / np.sqrt(9 * channels), (width, channels, 3, 3))
+            # Passing channels straight through keeps thirteen random layers informative.
+            kernel[np.arange(width), np.arange(width) % channels, 1, 1] += 1
+            arrays[f"features.{layer}.weight"] = kernel.astype(np.float32)
+            arrays[f"features.{layer}.bias"] = random.normal(0, 0.05, width).astype(np.float32)
+            channels = width
+    path = tmp_path_factory.mktemp("weights") / "tiny.safetensors"
+    safetensors.numpy.save_file(arrays, path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def spot_image():
+    """Draws a white square on dark grey, at (row, column) given as shares of the size."""
+
+    def draw(row, column, size=(96, 128)):
+        rows, columns = (np.arange(side) / side for side in size)
+        spot = np.outer(abs(rows - row) < 0.08, abs(columns - column) < 0.06)
+        return np.repeat(np.where(spot, 255, 60).astype(np.uint8)[..., None], 3, axis=2)
+
+    return draw
+
+
+@pytest.fixture(scope="session")
+def spot_study(tmp_path_factory, spot_image):
+    """A `folder` dataset in which everyone looks at the square, a positive object."""
+    source = tmp_path_factory.mktemp("spots")
+    (source / "images").mkdir()
+    random = np.random.default_rng(1)
+    rows, images, annotations = ["image,observer,x,y"], [], []
+    for index in range(60):
+        row, column = random.uniform(0.15, 0.85, 2)
+        Image.fromarray(spot_image(row, column)).save(source / "images" / f"s{index}.png")
+        y, x = row * 96, column * 128
+        gaze = random.normal([x, y], 2, (8, 2))
+        rows += [f"s{index}.png,o{who},{a:.1f},{b:.1f}" for who, (a, b) in enumerate(gaze)]
+        images.append({"id": index, "file_name": f"s{index}.png", "height": 96, "width": 128})
+        box = [x - 8, y - 8, 16, 16]
+        annotations.append({"id": index, "image_id": index, "bbox": box, "sentiment": "positive"})
+    (source / "fixations.csv").write_text("\n".join(rows))
+    (source / "objects.json").write_text(json.dumps({"images": images, "annotations": annotations}))
+    return source
+
+
+@pytest.fixture(scope="session")
+def tiny_config(spot_study):
+    def make():
+        config = default_config()
+        config.model.trunk.update(image_size=(96, 128), widths=TINY_WIDTHS, last_pool=False)
+        config.model.readout.update(fused_channels=8, hidden_channels=8, dilations=(1,))
+        config.data.update(dataset="folder", source=str(spot_study), sigma=4.0, mirror=True)
+        config.update(epochs=25, batch_size=8, learning_rate=0.02, feature_dropout=0.05)
+        return config
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory, tiny_config, tiny_weights):
+    return train(tiny_config(), tmp_path_factory.mktemp("run"), weights=tiny_weights)
