@@ -1,11 +1,13 @@
 """The record, kept beside every result, of what made it."""
 
 import hashlib
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from _affect_jax import __version__
+from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath, write_json
 
 FORMAT_VERSION = 1
@@ -25,6 +27,28 @@ def record_beside(output: StrPath) -> Path:
 def record_inside(folder: StrPath) -> Path:
     """Where the record of a folder of outputs goes."""
     return Path(folder) / "run.json"
+
+
+def earlier_runs(record: Path, replaced: Iterable[str]) -> list[dict[str, Any]]:
+    """The runs in a folder's record, each with those of its `outputs` that still stand."""
+    gone = set(replaced)
+    try:
+        latest = json.loads(record.read_bytes())
+        runs = [*latest.pop("earlier_runs"), latest]
+        runs = [run | {"outputs": [o for o in run["outputs"] if o not in gone]} for run in runs]
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return []
+    return [run for run in runs if run["outputs"]]
+
+
+def check_record(record: Path, command: str) -> None:
+    """Refuses to replace a file in the record's place that `command` did not write."""
+    try:
+        ours = not record.is_file() or json.loads(record.read_bytes())["command"] == command
+    except (ValueError, LookupError, TypeError):
+        ours = False
+    if not ours:
+        raise InputError(f"{record}: was not written by {command}; choose another output folder")
 
 
 def write_record(

@@ -85,7 +85,7 @@ def as_pixels(image: np.ndarray | StrPath) -> np.ndarray:
         raise InputError(
             f"an image must be a path or an HxWx3 uint8 array, not {pixels.dtype} {pixels.shape}"
         )
-    _check_size(*pixels.shape[:2], name="the image")
+    _check_size(pixels.shape[0], pixels.shape[1], "the image")
     return pixels
 
 
@@ -135,8 +135,9 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     if image.mode[0] in "IF":
         image = _to_eight_bits(image)
     if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
-        srgb = ImageCms.createProfile("sRGB")
-        image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, 0, "RGB") or image
+        source, srgb = io.BytesIO(profile), ImageCms.createProfile("sRGB")
+        with contextlib.suppress(ImageCms.PyCMSError):  # Viewers ignore a profile that misfits.
+            image = ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))

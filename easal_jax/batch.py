@@ -1,0 +1,126 @@
+"""Predicts for files and folders, and writes the maps."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from tqdm import tqdm
+
+from _affect_jax.errors import InputError
+from _affect_jax.files import StrPath, atomic_output
+from _affect_jax.provenance import check_record, earlier_runs, record_inside, sha256, write_record
+from easal_jax.images import read_image
+from easal_jax.jobs import Job, plan_jobs
+from easal_jax.model.folder import READOUT_FILE, find_model
+from easal_jax.overlay import grey_map, heat_overlay
+from easal_jax.parallel import default_workers, map_batches
+from easal_jax.predictor import DEFAULT_MODEL, Predictor, load
+
+_COMMAND = "easal_jax predict"
+# Fewer workers run where images are huge: each pixel in flight takes up to about 25 bytes.
+_PIXELS_IN_FLIGHT = 250_000_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Written:
+    """What `predict_files` did.
+
+    Attributes:
+        maps: The map that was written for each image.
+        unreadable: The error for each image that could not be read.
+    """
+
+    maps: dict[Path, Path]
+    unreadable: dict[Path, str]
+
+
+def predict_files(
+    inputs: StrPath | Sequence[StrPath],
+    out: StrPath,
+    *,
+    model: StrPath = DEFAULT_MODEL,
+    format: Literal["png", "npy"] = "png",
+    overlay: bool = False,
+    weights: StrPath | None = None,
+    progress: bool = False,
+) -> Written:
+    """Writes one map an image into `out`, and `run.json`, the record of what made them.
+
+    Args:
+        inputs: Images, and folders of them.
+        out: The output folder.
+        model: A shipped model's name, or a model folder.
+        format: `png` is 8-bit grey with its peak at 255; `npy` is the float32 density.
+        overlay: Whether also to write a heat map over each image, as `STEM.overlay.jpg`.
+        weights: As for `load`.
+        progress: Whether to show a progress bar.
+    """
+    if format not in ("png", "npy"):
+        raise InputError(f"the format must be png or npy, not {format!r}")
+    given = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    jobs = plan_jobs(given, Path(out), format, overlay)
+    check_record(record_inside(out), _COMMAND)
+    predictor = load(model, weights=weights)
+
+    batches_in_flight = _PIXELS_IN_FLIGHT // max(1, *(job.pixels for job in jobs))
+    outcomes = map_batches(
+        functools.partial(_run_jobs, predictor),
+        jobs,
+        batch_size=min(predictor.trunk.batch_size, batches_in_flight),
+        workers=min(default_workers(), max(1, batches_in_flight // predictor.trunk.batch_size)),
+    )
+    written, hashes = Written({}, {}), {}
+    for job, outcome in tqdm(outcomes, "predict", len(jobs), unit="image", disable=not progress):
+        if isinstance(outcome, InputError):
+            written.unreadable[job.image] = str(outcome)
+        else:
+            written.maps[job.image], hashes[str(job.image)] = job.map, outcome
+    outputs = [
+        path.relative_to(out).as_posix()
+        for job in jobs
+        if job.image in written.maps
+        for path in job.outputs
+    ]
+    write_record(
+        record_inside(out),
+        command=_COMMAND,
+        options={"model": model, "format": format, "overlay": overlay},
+        input_hashes=hashes,
+        left_out={str(image): error for image, error in written.unreadable.items()},
+        outputs=outputs,
+        earlier_runs=earlier_runs(record_inside(out), replaced=outputs),
+        readout_sha256=sha256(find_model(model) / READOUT_FILE),
+        convolution=predictor.trunk.method,
+    )
+    return written
+
+
+def _run_jobs(predictor: Predictor, jobs: list[Job]) -> list[tuple[Job, str | InputError]]:
+    """Each job with its image's hash, or with the reason that the image could not be read."""
+    photographs, outcomes = {}, dict[Job, str | InputError]()
+    for job in jobs:
+        try:
+            photographs[job] = read_image(job.image)
+            outcomes[job] = sha256(job.image)
+        except InputError as error:
+            outcomes[job] = error
+    densities = predictor.predict_batch(list(photographs.values())) if photographs else []
+    for (job, photograph), density in zip(photographs.items(), densities, strict=True):
+        _write(job, photograph, density)
+    return list(outcomes.items())
+
+
+def _write(job: Job, photograph: np.ndarray, density: np.ndarray) -> None:
+    with atomic_output(job.map) as temporary:
+        if job.map.suffix == ".npy":
+            with temporary.open("wb") as file:
+                np.save(file, density)
+        else:
+            grey_map(density).save(temporary, "PNG", compress_level=1)
+    if job.overlay:
+        with atomic_output(job.overlay) as temporary:
+            heat_overlay(photograph, density).save(temporary, "JPEG", quality=92)

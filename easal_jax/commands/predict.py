@@ -1,0 +1,56 @@
+"""Usage: easal_jax predict IMAGE_OR_DIR... --out=DIR
+
+Writes a saliency map for each photograph, at its own size, named by its stem and keeping its
+subfolders. An unreadable file is named, the others are still done, and the exit status is 1.
+"""
+
+import sys
+
+from absl import flags
+
+from _affect_jax.cli import EXIT_BAD_INPUT, UsageError
+from easal_jax.commands.weights_flag import define_weights_flag
+
+
+def define_flags(flag_values: flags.FlagValues) -> None:
+    flags.DEFINE_string("out", None, "The folder to write to.", flag_values=flag_values)
+    flags.DEFINE_string(
+        "model", "easal", "A shipped model's name, or a model folder.", flag_values=flag_values
+    )
+    flags.DEFINE_enum(
+        "format",
+        "png",
+        ["png", "npy"],
+        "png is 8-bit grey with its peak at 255; npy is the float32 density, which sums to 1.",
+        flag_values=flag_values,
+        case_sensitive=False,
+    )
+    flags.DEFINE_bool(
+        "overlay",
+        False,
+        "Also write a heat map over each photograph, as STEM.overlay.jpg.",
+        flag_values=flag_values,
+    )
+    define_weights_flag(flag_values)
+
+
+def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
+    if not arguments or not flag_values.out:
+        raise UsageError("give at least one image or folder, and --out=DIR")
+    from easal_jax.batch import predict_files
+
+    written = predict_files(
+        arguments,
+        flag_values.out,
+        model=flag_values.model,
+        format=flag_values.format,
+        overlay=flag_values.overlay,
+        weights=flag_values.weights,
+        progress=True,
+    )
+    for error in written.unreadable.values():
+        print(f"easal_jax predict: {error}", file=sys.stderr)
+    done, failed = len(written.maps), len(written.unreadable)
+    summary = f"Wrote {done:,} map{'s' * (done != 1)} to {flag_values.out}"
+    print(f"{summary}; {failed:,} of the inputs could not be read." if failed else f"{summary}.")
+    return EXIT_BAD_INPUT if failed else 0

@@ -1,0 +1,42 @@
+import pytest
+
+import bt_jax.__main__
+import easal_jax.__main__
+
+COMMANDS = [
+    (package.__name__, command)
+    for package in (bt_jax, easal_jax)
+    for command in package.__main__.COMMANDS
+]
+
+
+def run_watching_imports(run_command, *arguments):
+    result = run_command(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "absl.flags" in imported
+    assert "jax" not in imported
+    return result
+
+
+@pytest.mark.parametrize(("package", "command"), COMMANDS)
+def test_help_imports_no_jax(run_command, package, command):
+    result = run_watching_imports(run_command, package, command, "--help")
+    assert result.returncode == 0
+    assert f"{package} {command}" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "no command given"),
+        (["perdict"], "unknown command 'perdict'"),
+        (["predict", "a.jpg"], "--out=DIR"),
+        (["predict", "a.jpg", "--out=maps", "--format=gif"], "png|npy"),
+        (["predict", "--overlya"], "Did you mean: overlay"),
+        (["predict", "--flagfile=absent.flags"], "absent.flags"),
+    ],
+)
+def test_usage_errors_import_no_jax(run_command, arguments, cause):
+    result = run_watching_imports(run_command, "easal_jax", *arguments)
+    assert result.returncode == 2
+    assert cause in result.stderr

@@ -1,0 +1,131 @@
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+
+from easal_jax import InputError
+from easal_jax.images import ImageTooLargeError, as_pixels, find_images, image_size, read_image
+
+ROWS, COLUMNS = np.mgrid[:32, :48]
+COLOUR = np.stack([ROWS * 8, COLUMNS * 5, 255 - ROWS * 3 - COLUMNS], axis=-1).astype(np.uint8)
+GREY = (ROWS * 5 + COLUMNS * 2).astype(np.uint8)
+# What the camera stores for each EXIF orientation, from the standard's table of rows and columns.
+STORED = {
+    1: COLOUR,
+    2: COLOUR[:, ::-1],
+    3: COLOUR[::-1, ::-1],
+    4: COLOUR[::-1],
+    5: COLOUR.swapaxes(0, 1),
+    6: COLOUR[:, ::-1].swapaxes(0, 1),
+    7: COLOUR[::-1, ::-1].swapaxes(0, 1),
+    8: COLOUR[::-1].swapaxes(0, 1),
+}
+
+
+def saved_and_read(image, path, **options):
+    image.save(path, **options)
+    pixels = read_image(path)
+    assert pixels.dtype == np.uint8
+    assert image_size(path) == pixels.shape[:2]
+    return pixels.astype(int)
+
+
+@pytest.mark.parametrize("suffix", ["JPG", "png", "tiff", "webp"])
+@pytest.mark.parametrize("orientation", STORED)
+def test_exif_rotation_is_undone(tmp_path, suffix, orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    image = Image.fromarray(STORED[orientation])
+    assert abs(saved_and_read(image, tmp_path / f"a.{suffix}", exif=exif) - COLOUR).mean() < 3
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"),
+    [("CMYK", "jpg"), ("CMYK", "tif"), ("RGBA", "png"), ("LAB", "tif"), ("RGB", "bmp")],
+)
+def test_colour_modes(tmp_path, mode, suffix):
+    image = Image.fromarray(COLOUR).convert(mode)
+    assert abs(saved_and_read(image, tmp_path / f"a.{suffix}") - COLOUR).mean() < 3
+
+
+@pytest.mark.parametrize(
+    ("values", "suffix"),
+    [
+        (GREY, "png"),
+        (GREY.astype(np.uint16) * 257, "png"),
+        (GREY.astype(np.uint16) * 257, "pgm"),
+        ((GREY.astype(np.uint16) * 257).astype(">u2"), "tif"),
+        (GREY.astype(np.uint16) * 16, "tif"),
+        (GREY.astype(np.int32) * 257, "tif"),
+        (GREY.astype(np.float32) / 255, "tif"),
+        (GREY.astype(np.float32), "tif"),
+    ],
+)
+def test_grey_of_any_depth(tmp_path, values, suffix):
+    pixels = saved_and_read(Image.fromarray(values), tmp_path / f"a.{suffix}")
+    assert abs(pixels - GREY[..., None]).max() <= 1
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_what_is_transparent_is_white(tmp_path, mode):
+    hidden_black = np.uint8([[[0, 0, 0, 0], [0, 0, 0, 255]]])
+    image = Image.fromarray(hidden_black).convert(mode)
+    assert saved_and_read(image, tmp_path / "a.png").tolist() == [[[255] * 3, [0] * 3]]
+
+
+def test_a_palette(tmp_path):
+    image = Image.fromarray(COLOUR).quantize(256)
+    assert abs(saved_and_read(image, tmp_path / "a.gif") - COLOUR).mean() < 4
+
+
+@pytest.mark.parametrize(
+    ("name", "keep", "cause"),
+    [
+        ("empty.jpg", 0, "not an image"),
+        ("cut.jpg", -20, "truncated"),
+        ("cut.png", 60, "truncated"),
+    ],
+)
+def test_damaged_files_are_named(tmp_path, name, keep, cause):
+    path = tmp_path / name
+    Image.fromarray(COLOUR).save(path)
+    path.write_bytes(path.read_bytes()[:keep])
+    with pytest.raises(InputError, match=f"{name}: .*{cause}"):
+        read_image(path)
+
+
+def test_postscript_is_never_run(tmp_path):
+    Image.fromarray(COLOUR).save(tmp_path / "a.jpg", "EPS")
+    with pytest.raises(InputError, match="not an image in a known format"):
+        read_image(tmp_path / "a.jpg")
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("size", [(13_000, 12_000), (40_000, 40_000), (70_000, 1)])
+def test_the_limit_is_checked_on_the_header(tmp_path, size):
+    path = tmp_path / "huge.png"
+    Image.new("L", (1, 1)).save(path)
+    content = path.read_bytes()
+    header = b"IHDR" + struct.pack(">II", *size) + content[24:29]
+    path.write_bytes(content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:])
+    with pytest.raises(ImageTooLargeError, match=r"huge\.png: .*150 million pixels"):
+        read_image(path)
+
+
+@pytest.mark.parametrize("array", [GREY, COLOUR / 255, COLOUR[:0], COLOUR.transpose(2, 0, 1)])
+def test_other_arrays_are_refused(array):
+    with pytest.raises(InputError, match="HxWx3 uint8"):
+        as_pixels(array)
+
+
+def test_finding_images(tmp_path):
+    wanted = ["IMG.HEIC", "a.JPG", "sub/b.Png"]
+    for name in [*wanted, "._a.JPG", ".thumbnails/c.jpg", "notes.txt"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "sub" / "loop").symlink_to(tmp_path)
+    assert find_images(tmp_path) == [tmp_path / name for name in wanted]
+    with pytest.raises(InputError, match="save it as JPEG"):
+        read_image(tmp_path / "IMG.HEIC")

@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from easal_jax import InputError
+from easal_jax.jobs import plan_jobs
+
+
+@pytest.fixture
+def plan(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def make(files, inputs, out="out"):
+        for file in map(Path, files):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            Image.new("RGB", (2, 2)).save(file)
+        jobs = plan_jobs(inputs, Path(out), "png", overlay=True)
+        return [path.as_posix() for job in jobs for path in job.outputs]
+
+    return make
+
+
+def test_outputs_keep_subfolders_and_dots(plan):
+    assert plan(["in/x/1.jpg", "in/y/1.jpg", "v1.2.JPG"], ["in", "v1.2.JPG"]) == [
+        *("out/x/1.png", "out/x/1.overlay.jpg", "out/y/1.png", "out/y/1.overlay.jpg"),
+        *("out/v1.2.png", "out/v1.2.overlay.jpg"),
+    ]
+
+
+def test_a_file_named_twice_is_done_once(plan):
+    assert len(plan(["in/a.jpg"], ["in", "in/../in/a.jpg"])) == 2
+
+
+def test_an_earlier_run_inside_the_input_folder_is_not_input(plan):
+    outputs = plan(["in/a.jpg", "in/maps/a.png"], ["in"], out="in/maps")
+    assert outputs == ["in/maps/a.png", "in/maps/a.overlay.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("files", "inputs", "out", "cause"),
+    [
+        (["in/a.jpg", "in/a.png"], ["in"], "out", "in/a.jpg and in/a.png would both be written"),
+        (["x/a.jpg", "y/A.jpg"], ["x", "y"], "out", "would both be written"),
+        (["in/a.png"], ["in"], "in", "would overwrite the input in/a.png"),
+        (["in/a.jpg", "in/a.overlay.jpg"], ["in"], "in", "would overwrite the input"),
+        (["a.jpg", "out/a.png/b.jpg"], ["a.jpg"], "out", "is a folder"),
+        (["a.jpg", "b.jpg"], ["a.jpg"], "b.jpg", "is not a folder"),
+        (["in/a.pdf"], ["in"], "out", "in: no images found"),
+    ],
+)
+def test_clashes_are_refused(plan, files, inputs, out, cause):
+    with pytest.raises(InputError, match=cause):
+        plan(files, inputs, out)
+
+
+def test_an_input_under_another_name_is_not_overwritten(plan, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "link").symlink_to("in")
+    with pytest.raises(InputError, match="would overwrite the input"):
+        plan(["in/a.png"], ["in/a.png"], out="link")
