@@ -1,0 +1,41 @@
+# Every target sets up what it needs, in .venv, at the versions in constraints.txt.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PHOTOGRAPH = $$($(BIN)/python -c "import matplotlib; print(matplotlib.get_data_path())")/sample_data/grace_hopper.jpg
+
+.PHONY: demo test lint lock
+
+demo: $(VENV)/installed
+	$(BIN)/bt_jax fit data/sample_log.csv
+	$(BIN)/bt_jax fit data/sample_log.csv --out=out/degrees.csv > /dev/null
+	$(BIN)/easal_jax predict "$(PHOTOGRAPH)" --out=out/maps --overlay
+	@echo "See out/degrees.csv and out/maps/grace_hopper.overlay.jpg."
+
+test: $(VENV)/installed-dev
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Needs uv. Run it after changing the dependencies in pyproject.toml.
+lock:
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --quiet \
+		--no-header --no-annotate --output-file constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'Python 3.11 or later is needed: make PYTHON=python3.11 ...')"
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into $(VENV); the first time takes a minute or two."
+	$(INSTALL) .
+	@touch $@
+
+$(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into $(VENV), with the tools and peers that the tests need."
+	$(INSTALL) ".[dev]"
+	@touch $@ $(VENV)/installed
