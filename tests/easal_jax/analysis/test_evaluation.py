@@ -1,3 +1,4 @@
+import json
 import types
 
 import numpy as np
@@ -214,3 +215,17 @@ def test_baselines_on_real_osie(real_data):
         "centre prior": pytest.approx(0.93, abs=0.1),
         "other observers": pytest.approx(4.17, abs=0.25),
     }
+
+
+def test_maps_that_predict_wrote_keep_their_models_training_images_out(
+    dataset, tmp_path, monkeypatch
+):
+    maps = studies.write_maps(tmp_path / "maps", dataset)
+    run = {"command": "easal_jax predict", "options": {"model": str(tmp_path / "gone")}}
+    (maps / "run.json").write_text(json.dumps(run))
+    with pytest.raises(InputError, match=r"run\.json: the model that made these maps"):
+        evaluate(dataset, {"maps": maps})
+    model = fake_predictor({"folder": {"x": sha256(dataset.records[0].image)}}).model
+    monkeypatch.setattr("easal_jax.model.folder.find_model", str)
+    monkeypatch.setattr("easal_jax.model.folder.read_model", lambda folder: model)
+    assert evaluate(dataset, {"maps": maps}).trained_on == ("001",)
