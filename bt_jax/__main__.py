@@ -8,6 +8,10 @@ COMMANDS = {
     "fit": "Turn logs of trials into emotion degrees, with standard errors.",
     "next": "List the words to show next with each image.",
     "simulate": "Write the log of a simulated study.",
+    "serve": "Run the AffectI game on a folder of images.",
+    "export": "Write the log of a game's database.",
+    "roster": "List a game's participants, for approving payments.",
+    "erase": "Remove a participant who withdraws from a game's database.",
 }
 
 

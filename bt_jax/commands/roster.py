@@ -1,0 +1,44 @@
+"""Usage: bt_jax roster DB [--out=FILE]
+
+Lists a study's participants, for approving payments: their Prolific IDs, consent, attention
+checks and completion. It links pseudonyms to people, so keep it private.
+"""
+
+import os
+
+from absl import flags
+
+from _affect_jax.cli import UsageError
+from bt_jax.commands import shared
+
+
+def define_flags(flag_values: flags.FlagValues) -> None:
+    flags.DEFINE_string(
+        "out",
+        None,
+        f"A table that only you can read. {shared.TABLE_FORMATS} Without it, CSV is printed.",
+        flag_values=flag_values,
+    )
+
+
+def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
+    if len(arguments) != 1:
+        raise UsageError("give one database")
+    shared.check_files(arguments, [flag_values.out])
+
+    from _affect_jax.tables import csv_text, write_table
+    from bt_jax.game.archive import roster
+
+    people = roster(arguments[0])
+    if not flag_values.out:
+        print(csv_text(people), end="")
+        return 0
+    usual = os.umask(0o077)
+    try:
+        write_table(flag_values.out, people)
+    finally:
+        os.umask(usual)
+    shared.record("roster", flag_values, arguments, {})
+    completed = people["completed_at"].count()
+    print(f"Wrote {flag_values.out}: {len(people):,} consented, {completed:,} completed")
+    return 0

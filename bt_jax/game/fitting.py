@@ -1,0 +1,125 @@
+"""Fits the degrees in a process of its own, so that JAX never holds up play.
+
+The server writes one line to the process for each fit. The process answers with a size and a
+pickle, and ends with its input, so it cannot outlive a server that was killed.
+"""
+
+import asyncio
+import contextlib
+import json
+import os
+import pickle
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from bt_jax.game import database
+from bt_jax.logs.reading import read_log
+from bt_jax.options import WORDS_A_TRIAL
+
+_SIZE_BYTES = 8
+
+
+class CrowdFit(NamedTuple):
+    """The fit of one condition.
+
+    Attributes:
+        scores, degrees: [images, words], NaN where a word has not been shown.
+        next_words: [images, 6] the adaptive rule's next words, or -1.
+    """
+
+    scores: np.ndarray
+    degrees: np.ndarray
+    next_words: np.ndarray
+
+    @classmethod
+    def empty(cls, images: int, words: int) -> "CrowdFit":
+        """The fit of no trials."""
+        scores, degrees = np.full((2, images, words), np.nan, np.float32)
+        return cls(scores, degrees, np.full((images, min(WORDS_A_TRIAL, words)), -1, np.int16))
+
+
+def fit_crowds(
+    path: Path, images: Sequence[str], words: Sequence[str], adaptive: Sequence[str]
+) -> dict[str, CrowdFit]:
+    """Fits each condition that has trials, and plans the next words of the `adaptive` ones."""
+    from bt_jax.planning import next_words
+    from bt_jax.study import fit
+
+    with database.open_database(path) as connection:
+        if not database.scalar(connection, "SELECT 1 FROM trials WHERE status = ?", database.OK):
+            return {}
+    # Images that have left the folder get the number -1.
+    image = pl.col("image").replace_strict(images, range(len(images)), default=-1)
+    word_number = {word: number for number, word in enumerate(words)}
+    fits = {}
+    for condition, log in read_log(path, by="condition").by_condition().items():
+        fits[condition] = result = CrowdFit.empty(len(images), len(words))
+        table = fit(log, stderr=False).with_columns(image).filter(pl.col("image") >= 0)
+        cells = table["image"].to_numpy(), table["word"].replace_strict(word_number).to_numpy()
+        result.scores[cells], result.degrees[cells] = table["score"], table["degree"]
+        if condition in adaptive:
+            for number, shown in (
+                next_words(log, "adaptive", vocabulary=words).select(image, "shown").rows()
+            ):
+                if number >= 0:
+                    result.next_words[number] = [word_number[word] for word in shown.split("|")]
+    return fits
+
+
+class Fitter:
+    """Runs `fit_crowds` in the other process, which it starts when it has none."""
+
+    def __init__(
+        self, path: Path, images: Sequence[str], words: Sequence[str], adaptive: Sequence[str]
+    ) -> None:
+        self._arguments = json.dumps([str(path.resolve()), images, words, adaptive]).encode()
+        self._process: asyncio.subprocess.Process | None = None
+
+    async def fit(self) -> dict[str, CrowdFit]:
+        """The fit of the database as it now stands.
+
+        Raises:
+            EOFError, OSError: If the process failed.
+        """
+        request = b"\n"
+        if self._process is None:
+            request = self._arguments + b"\n\n"
+            self._process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-c", f"import {__name__} as fitting; fitting.work()"),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                env={**os.environ, "JAX_PLATFORMS": "cpu"},
+            )
+        requests, replies = self._process.stdin, self._process.stdout
+        assert requests and replies
+        requests.write(request)
+        size = int.from_bytes(await replies.readexactly(_SIZE_BYTES))
+        fits: dict[str, CrowdFit] = pickle.loads(await replies.readexactly(size))
+        return fits
+
+    async def stop(self) -> None:
+        """Ends the process, if there is one."""
+        process, self._process = self._process, None
+        if process:
+            with contextlib.suppress(ProcessLookupError):
+                process.kill()
+            await process.communicate()
+
+
+def work() -> None:
+    """The other process."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The server ends it.
+    if sys.platform != "win32":
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        os.nice(10)
+    path, *arguments = json.loads(sys.stdin.buffer.readline())
+    for _ in sys.stdin.buffer:
+        reply = pickle.dumps(fit_crowds(Path(path), *arguments))
+        sys.stdout.buffer.write(len(reply).to_bytes(_SIZE_BYTES) + reply)
+        sys.stdout.buffer.flush()

@@ -1,0 +1,109 @@
+"""Opens a study for play: checks that it may go on as it is now set, and prepares its images."""
+
+import contextlib
+import dataclasses
+import json
+import secrets
+import sqlite3
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from _affect_jax.errors import InputError, name_some
+from _affect_jax.files import StrPath, check_outputs
+from bt_jax.game import database, pictures
+from bt_jax.game.study_file import Condition, Study
+
+
+@dataclasses.dataclass(frozen=True)
+class OpenStudy:
+    """A study that this process alone is serving.
+
+    Attributes:
+        study, version: The settings, and their number in the database.
+        path, connection: The database.
+        pictures: For each image's name, the copy that players get.
+        token: The secret that opens the live page.
+    """
+
+    study: Study
+    version: int
+    path: Path
+    connection: sqlite3.Connection
+    pictures: Mapping[str, Path]
+    token: str
+
+    @property
+    def images(self) -> list[str]:
+        """The images to label: all but those of attention checks."""
+        reserved = {check.image for check in self.study.checks}
+        return [name for name in self.pictures if name not in reserved]
+
+
+@contextlib.contextmanager
+def open_study(image_dir: StrPath, db: StrPath, study: Study | None = None) -> Iterator[OpenStudy]:
+    """Creates or resumes a study. Without `study`, it keeps the settings that it last had."""
+    path = Path(db)
+    check_outputs([path], [])
+    copies = path.resolve().with_name(f".{path.resolve().name}.images")
+    originals = pictures.find(image_dir)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with database.open_database(path, "rwc") as connection, _sole_server(copies, path):
+        last = database.scalar(connection, "SELECT settings FROM studies ORDER BY version DESC")
+        study = study or (Study.model_validate_json(last) if last else Study())
+        named = [*(check.image for check in study.checks if check.image), *study.descriptions]
+        if missing := [name for name in named if name not in originals]:
+            raise InputError(f"{image_dir}: lacks {name_some(missing)}, named in the study file")
+        if set(originals) <= {check.image for check in study.checks}:
+            raise InputError(f"{image_dir}: has no images but those of attention checks")
+        if last:
+            _check_continuity(connection, path, json.loads(last), study)
+        prepared = pictures.prepare(originals, copies, connection)
+        if study.model_dump_json() != last:
+            settings = database.now(), study.model_dump_json()
+            connection.execute("INSERT INTO studies (since, settings) VALUES (?, ?)", settings)
+        connection.execute(
+            "INSERT OR IGNORE INTO secrets VALUES ('live', ?)", [secrets.token_urlsafe(24)]
+        )
+        connection.execute("PRAGMA journal_mode = WAL")  # So that readers never hold up play.
+        try:
+            yield OpenStudy(
+                study,
+                database.scalar(connection, "SELECT max(version) FROM studies"),
+                path,
+                connection,
+                prepared,
+                database.scalar(connection, "SELECT value FROM secrets WHERE name = 'live'"),
+            )
+        finally:
+            # At rest a study is one file, which opens anywhere. A reader may prevent that.
+            with contextlib.suppress(sqlite3.OperationalError):
+                connection.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
+
+
+@contextlib.contextmanager
+def _sole_server(folder: Path, path: Path) -> Iterator[None]:
+    """Holds a lock that the system frees however the process ends."""
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with contextlib.closing(sqlite3.connect(folder / "lock", timeout=0)) as lock:
+        try:
+            lock.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            raise InputError(f"{path}: is already being served") from error
+        yield
+
+
+def _check_continuity(connection: sqlite3.Connection, path: Path, last: dict, study: Study) -> None:
+    """Refuses changes that would mix unlike trials under one name."""
+    advice = "Restore the setting, or start a new database"
+    for (name,) in connection.execute("SELECT DISTINCT condition FROM participants").fetchall():
+        if study.conditions.get(name) != Condition(**last["conditions"][name]):
+            raise InputError(
+                f"{path}: has players in the condition {name}, which the study file "
+                f"changes or drops. {advice}"
+            )
+    has_trials = database.scalar(connection, "SELECT 1 FROM trials LIMIT 1")
+    if has_trials and (changed := sorted(set(last["words"]) ^ set(study.words))):
+        raise InputError(
+            f"{path}: has trials, and the study file adds or drops the words "
+            f"{name_some(changed)}. {advice}"
+        )

@@ -1,0 +1,58 @@
+"""The data of the researcher's live page."""
+
+import collections
+from typing import Any
+
+import numpy as np
+
+from bt_jax import plutchik
+from bt_jax.game import views
+from bt_jax.game.game import Game
+
+IMAGES_A_PAGE = 24
+
+
+def progress(game: Game, condition: str, page: int, search: str) -> dict[str, Any]:
+    """Every condition's counts, and the degrees of one page of one condition's images."""
+    people: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+    for player in game.players.values():
+        counts = people[player.row.condition]
+        counts["players"] += 1
+        counts["online"] += player.line is not None
+        counts["completed"] += player.row.completed_at is not None
+    condition = condition if condition in game.tables else next(iter(game.tables))
+    dealer, search = game.tables[condition].dealer, search.casefold()
+    found = [number for number, name in enumerate(dealer.images) if search in name.casefold()]
+    pages = max(1, -(-len(found) // IMAGES_A_PAGE))
+    page = min(page, pages - 1)
+
+    def describe(image: int) -> dict[str, Any]:
+        degrees = zip(dealer.words, dealer.fit.degrees[image].tolist(), strict=True)
+        return {
+            "name": dealer.images[image],
+            "picture": views.picture_url(game.opened.pictures, dealer.images[image]),
+            "trials": int(dealer.trials[image]),
+            "degrees": {word: round(value, 4) for word, value in degrees if not np.isnan(value)},
+        }
+
+    return {
+        "title": game.study.title,
+        "fitted_at": game.fitted_at,
+        "petals": plutchik.PETALS,
+        "conditions": [
+            {
+                "name": name,
+                "mode": table.condition.mode,
+                **{key: people[name][key] for key in ("players", "online", "completed")},
+                "trials": int(table.dealer.trials.sum()),
+                "fewest": int(table.dealer.trials.min()),
+                "most": int(table.dealer.trials.max()),
+            }
+            for name, table in game.tables.items()
+        ],
+        "condition": condition,
+        "coverage": np.column_stack(np.unique(dealer.trials, return_counts=True)).tolist(),
+        "page": page,
+        "pages": pages,
+        "images": [describe(image) for image in found[page * IMAGES_A_PAGE :][:IMAGES_A_PAGE]],
+    }
