@@ -22,6 +22,7 @@ _NAMES_BY_MODULE = {
     "fitting.results": ["Estimate"],
     "players": ["player_agreement"],
     "planning": ["next_words"],
+    "reporting.analysis": ["report", "Report"],
     "simulation": ["simulate", "Crowd"],
     "selection": ["select_paper", "select_adaptive"],
     "scoring": ["points", "word_points", "rho", "round_rho", "phi", "alpha"],

@@ -6,6 +6,7 @@ from _affect_jax.cli import dispatch
 
 COMMANDS = {
     "fit": "Turn logs of trials into emotion degrees, with standard errors.",
+    "report": "Write one HTML page on a study: degrees, coverage, reliability and diversity.",
     "next": "List the words to show next with each image.",
     "simulate": "Write the log of a simulated study.",
     "serve": "Run the AffectI game on a folder of images.",

@@ -27,6 +27,12 @@ def define_flags(flag_values: flags.FlagValues) -> None:
     flags.DEFINE_bool(
         "stderr", True, "--nostderr saves the time of standard errors.", flag_values=flag_values
     )
+    flags.DEFINE_string(
+        "by",
+        None,
+        "A column, such as condition, whose values are fitted apart.",
+        flag_values=flag_values,
+    )
     shared.define_log_flags(flag_values)
     flags.DEFINE_string(
         "players_out",

@@ -39,7 +39,7 @@ def define_log_flags(flag_values: flags.FlagValues) -> None:
 
 
 def define_estimator_flags(flag_values: flags.FlagValues) -> None:
-    """Flags that make `Options`, and `--by`."""
+    """Flags that make `Options`."""
     flags.DEFINE_enum(
         "model",
         Options.model,
@@ -59,12 +59,6 @@ def define_estimator_flags(flag_values: flags.FlagValues) -> None:
         "prior_sd",
         Options.prior_sd,
         "The independent prior's standard deviation. inf is plain maximum likelihood.",
-        flag_values=flag_values,
-    )
-    flags.DEFINE_string(
-        "by",
-        None,
-        "A column, such as condition, whose values are fitted apart.",
         flag_values=flag_values,
     )
 

@@ -37,7 +37,7 @@ class Derivatives(NamedTuple):
         """The curvature times [V, B]."""
         if self.trials is None:
             return self.diagonal * x - symmetric_times(self.links, x)
-        linked = symmetric_times(self.links, self.trials.gather(x))
+        linked = stored(symmetric_times(self.links, self.trials.gather(x)))
         return self.diagonal * x - self.trials.scatter(linked, x.shape)
 
     def curvature(self) -> jax.Array:
@@ -97,9 +97,7 @@ def bradley_terry_derivatives(scores: jax.Array, data: jax.Array | Trials) -> De
     """The gradient and Hessian of `bradley_terry_loss`."""
     if isinstance(data, Trials):
         return _summed(bradley_terry_by_trial(scores, data), data, scores)
-    row_wins, column_wins = _win_chances(scores)
-    links = (data + transpose(data)) * row_wins * column_wins
-    return Derivatives(total(data * column_wins - transpose(data) * row_wins), total(links), links)
+    return _pair_derivatives(scores, data, transpose(data))
 
 
 def paper_derivatives(scores: jax.Array, wins: jax.Array) -> Derivatives:
@@ -122,8 +120,9 @@ def luce_derivatives(scores: jax.Array, trials: Trials) -> Derivatives:
 
 def bradley_terry_by_trial(scores: jax.Array, trials: Trials) -> Derivatives:
     """What one copy of each trial adds to the derivatives: [K, N] and [K, K, N]."""
-    wins = stored(trials.beats().astype(scores.dtype))
-    return bradley_terry_derivatives(trials.gather(scores), wins)
+    beats = trials.beats()
+    wins, losses = (stored(each.astype(scores.dtype)) for each in (beats, transpose(beats)))
+    return jax.tree.map(stored, _pair_derivatives(trials.gather(scores), wins, losses))
 
 
 def paper_gradient_by_trial(scores: jax.Array, trials: Trials, wins: jax.Array) -> jax.Array:
@@ -150,6 +149,12 @@ def luce_by_trial(scores: jax.Array, trials: Trials) -> Derivatives:
     )
 
 
+def _pair_derivatives(scores: jax.Array, wins: jax.Array, losses: jax.Array) -> Derivatives:
+    row_wins, column_wins = _win_chances(scores)
+    links = (wins + losses) * row_wins * column_wins
+    return Derivatives(total(wins * column_wins - losses * row_wins), total(links), links)
+
+
 def _luce_stages(scores: jax.Array, trials: Trials) -> tuple[jax.Array, jax.Array, jax.Array]:
     """[K, N] each word's strength, the strength left at each pick, and whether it was made."""
     can_stop = jnp.isfinite(trials.threshold)
@@ -167,7 +172,7 @@ def _not_after(size: int) -> np.ndarray:
 
 def _win_chances(scores: jax.Array) -> tuple[jax.Array, jax.Array]:
     """`sigmoid(s_i - s_j)` and its complement, for one exponential a word and not one a pair."""
-    strength = jnp.exp(scores)
+    strength = stored(jnp.exp(scores))
     share = 1 / (strength[:, None] + strength[None])
     return strength[:, None] * share, strength[None] * share
 

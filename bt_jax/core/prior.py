@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from bt_jax.core.linalg import eye_like, sum_of_products, symmetric_times
+from bt_jax.core.linalg import eye_like, stored, sum_of_products, symmetric_times
 
 
 class Prior(NamedTuple):
@@ -46,7 +46,7 @@ class Prior(NamedTuple):
     def spread_through(self, covariance: jax.Array) -> jax.Array:
         """[V, B] the prior's part of a variance: the diagonal of `A @ precision @ A`."""
         if jnp.ndim(self.precision):
-            return sum_of_products(covariance, jnp.tensordot(self.precision, covariance, 1))
+            return sum_of_products(covariance, stored(jnp.tensordot(self.precision, covariance, 1)))
         return self.precision * sum_of_products(covariance, covariance)
 
     def _offset(self, scores: jax.Array) -> jax.Array:

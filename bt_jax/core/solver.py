@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from bt_jax.core.linalg import centre, conjugate_gradient, total
+from bt_jax.core.linalg import centre, conjugate_gradient, stored, total
 from bt_jax.core.objectives import Objective
 from bt_jax.core.prior import Prior
 
@@ -99,8 +99,8 @@ def solve(
     def advance(state: _State) -> _State:
         scores, done, steps = state.solution
         local = objective.derivatives(scores, data)
-        gradient = mask * (local.gradient + belief.gradient(scores))
-        diagonal = local.diagonal + belief.diagonal()
+        gradient = stored(mask * (local.gradient + belief.gradient(scores)))
+        diagonal = stored(local.diagonal + belief.diagonal())
         scale = jnp.where(diagonal > 0, mask / diagonal, 0)
 
         slope = total(gradient**2)

@@ -24,18 +24,18 @@ def inverse_curvature(
     derivatives: Derivatives, prior: Prior, present: jax.Array, centred: bool
 ) -> jax.Array:
     """[V, V, B] the Wald covariance. If `centred`, pass it through `of_centred_scores`."""
-    curvature = prior.added_to(derivatives.curvature())
     diagonal = derivatives.diagonal + prior.diagonal()
-    curvature += (
-        eye_like(curvature) * ((present == 0) | (diagonal == 0)).astype(present.dtype)[None]
-    )
+    # Padding, and a lone word without a prior, would make the matrix singular.
+    filler = ((present == 0) | (diagonal == 0)).astype(present.dtype)
+    filled = derivatives._replace(diagonal=stored(derivatives.diagonal + filler))
+    curvature = prior.added_to(filled.curvature())
     if not centred:
         return inverse(curvature)
     # Nothing may fix the scores' mean. Any curvature along it will do, since it is taken out
     # again; one of the matrix's own size loses no digits.
     weakest = jnp.where(present > 0, diagonal, jnp.inf).min(0)
-    pin = jnp.where(jnp.isfinite(weakest), weakest / total(present), 0)
-    return inverse(curvature + present[:, None] * (present * pin[None])[None])
+    pin = stored(present * jnp.where(jnp.isfinite(weakest), weakest / total(present), 0)[None])
+    return inverse(curvature + present[:, None] * pin[None])
 
 
 def left_out_pulls(by_trial: Derivatives, trials: Trials, covariance: jax.Array) -> jax.Array:
@@ -58,9 +58,9 @@ def left_out_pulls(by_trial: Derivatives, trials: Trials, covariance: jax.Array)
 def of_centred_scores(covariance: jax.Array, present: jax.Array) -> jax.Array:
     """Takes the variance of the scores' mean out of `inverse_curvature`."""
     along_mean = symmetric_times(covariance, present) / jnp.maximum(total(present), 1)[None]
-    return covariance - along_mean[:, None] * present[None]
+    return stored(covariance - stored(along_mean)[:, None] * present[None])
 
 
 def sandwich_variance(covariance: jax.Array, filling: jax.Array) -> jax.Array:
     """[V, B] the diagonal of `covariance @ filling @ covariance`."""
-    return sum_of_products(covariance, symmetric_matmul(filling, covariance))
+    return stored(sum_of_products(covariance, symmetric_matmul(filling, covariance)))

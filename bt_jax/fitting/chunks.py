@@ -145,7 +145,7 @@ class Layout:
                 return work(self._chunk(*self._plan[index], thresholds))
 
         # Past a few threads a device, they only queue for Python's interpreter lock.
-        workers = max(min(os.cpu_count() or 1, 8) + 1, 2 * len(devices))
+        workers = 2 * max(min(os.cpu_count() or 1, 6), len(devices))
         pending: collections.deque[Future[_Result]] = collections.deque()
         pool = ThreadPoolExecutor(workers)
         try:

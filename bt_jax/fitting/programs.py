@@ -62,7 +62,7 @@ def variances(
     """[V, B] the squared standard errors. docs/bt-models.md gives the reasons for each choice."""
     data = _evidence(model, trials, scores)
     inverse, covariance = _covariances(model, data, present, scores, prior)
-    wald = jnp.diagonal(covariance).T
+    wald = stored(jnp.diagonal(covariance).T)
     if model == "bt" and len(trials.words) == 2:
         return wald
 
@@ -74,11 +74,11 @@ def variances(
         each = objectives.luce_by_trial if model == "luce" else objectives.bradley_terry_by_trial
         by_trial = each(scores, trials)
         pulls = uncertainty.left_out_pulls(by_trial, trials, inverse)
-    pulls = stored(pulls)
-    spread = pulls[:, None] * pulls[None]
     if model == "bt":  # A lone pair is a true likelihood, so its curvature is its variance.
-        spread = jnp.where((trials.shown == 2)[None, None], by_trial.curvature(), spread)
-    filling = trials.scatter_pairs(stored(spread * copies[None, None]), scores.shape)
+        sides = (1 - 2 * jnp.arange(len(pulls), dtype=pulls.dtype).clip(max=1))[:, None]
+        pulls = jnp.where((trials.shown == 2)[None], sides * jnp.sqrt(by_trial.diagonal), pulls)
+    pulls = stored(pulls * jnp.sqrt(copies)[None])
+    filling = trials.scatter_pairs(pulls[:, None] * pulls[None], scores.shape)
 
     from_prior = prior.spread_through(covariance)
     if model == "luce" or jnp.ndim(prior.precision):

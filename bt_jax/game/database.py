@@ -5,6 +5,7 @@ import dataclasses
 import datetime
 import json
 import sqlite3
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -148,17 +149,24 @@ def read_participants(connection: sqlite3.Connection) -> Iterator[Participant]:
 
 
 def read_trials(connection: sqlite3.Connection) -> Iterator[Trial]:
-    """All trials, oldest first."""
+    """All trials, oldest first. They share their strings, which saves memory in a large study."""
     for row in _select(connection, Trial):
         trial = Trial(*row)
-        trial.shown, trial.chosen = (text.split("|") if text else [] for text in row[7:9])
-        trial.phi = json.loads(row[12]) if row[12] else None
+        trial.player, trial.status = sys.intern(trial.player), sys.intern(trial.status)
+        trial.shown, trial.chosen = _words(row["shown"]), _words(row["chosen"])
+        trial.phi = json.loads(row["phi"]) if row["phi"] else None
         yield trial
+
+
+def _words(text: str) -> list[str]:
+    return list(map(sys.intern, text.split("|"))) if text else []
 
 
 def _select(connection: sqlite3.Connection, kind: Any) -> sqlite3.Cursor:
     names = ", ".join(field.name for field in dataclasses.fields(kind))
-    return connection.execute(f"SELECT {names} FROM {_TABLES[kind]} ORDER BY rowid")
+    cursor = connection.execute(f"SELECT {names} FROM {_TABLES[kind]} ORDER BY rowid")
+    cursor.row_factory = sqlite3.Row
+    return cursor
 
 
 @contextlib.contextmanager

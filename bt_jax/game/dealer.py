@@ -16,6 +16,8 @@ from bt_jax.simulation import Crowd
 
 # A replay may take an image that has this many more trials than the least covered one.
 REPLAY_LEAD = 1
+# Against a bot that chooses fewer words, always saying that none fits would outscore honesty.
+BOT_LEAST_WORDS = 2
 _OFFER_SAMPLE = 20
 
 
@@ -123,8 +125,7 @@ class Dealer:
         player = Crowd()
         felt = np.array([deal.crowd.get(word, 0.0) for word in deal.shown])
         order, count = player.answer(felt, np.array(player.threshold), self._rng)
-        # A bot that may say nothing would reward those who always do.
-        return [deal.shown[index] for index in order[: max(count, 1)]]
+        return [deal.shown[index] for index in order[: max(count, BOT_LEAST_WORDS)]]
 
     def hold(self, deal: Deal, players: int) -> None:
         """Counts a deal as under way for this many more players, or fewer."""

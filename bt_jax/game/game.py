@@ -43,8 +43,12 @@ class Game:
         self._rng, images = np.random.default_rng(seed), opened.images
         self.tables = {
             name: Table(
-                *(self.study, condition, Dealer(images, self.study.words, self._rng)),
-                *(self.store, self.show, self._nickname),
+                self.study,
+                condition,
+                Dealer(images, self.study.words, self._rng),
+                self.store,
+                self.show,
+                self._nickname,
             )
             for name, condition in self.study.conditions.items()
         }

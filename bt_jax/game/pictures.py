@@ -41,6 +41,8 @@ def find(folder: StrPath) -> dict[str, Path]:
     for name in found:
         if name.encode(errors="replace").decode() != name:
             raise InputError(f"{folder}: the name {name!r} is not UTF-8. Rename the file")
+        if name != name.strip():  # A log's reader would trim it, and may then mix up two images.
+            raise InputError(f"{folder}: the name {name!r} starts with a space. Rename the file")
     return dict(sorted(found.items()))
 
 
@@ -73,7 +75,8 @@ def prepare(
     try:
         with warnings.catch_warnings(action="ignore"):  # Of large images and damaged metadata.
             work = pool.map(prepare_one, originals)
-            results = list(tqdm(work, "Preparing images", len(originals), delay=2, leave=False))
+            bar = tqdm(work, "Preparing images", len(originals), False, delay=2, disable=None)
+            results = list(bar)
     finally:
         pool.shutdown(cancel_futures=True)
     if errors := [each for each in results if isinstance(each, InputError)]:

@@ -182,8 +182,16 @@ class Round:
     async def _store(self, turn: Turn, chosen: Sequence[str], status: str) -> None:
         deal = turn.deal
         trial = Trial(
-            *(turn.id, self.player.row.id, self.number, turn.position),
-            *(deal.id, deal.selection, deal.image, deal.shown, list(chosen), status),
+            id=turn.id,
+            player=self.player.row.id,
+            round=self.number,
+            position=turn.position,
+            deal=deal.id,
+            selection=deal.selection,
+            image=deal.image,
+            shown=deal.shown,
+            chosen=list(chosen),
+            status=status,
             response_ms=None if status == TIMEOUT else round(1000 * turn.elapsed),
             answered_at=database.now(),
             phi=_phi(deal, chosen) if self.table.condition.mode == "full" else None,

@@ -37,8 +37,8 @@ _Link = Annotated[str, pydantic.AfterValidator(_check_link)]
 _Name = Annotated[str, Field(min_length=1, max_length=40)]
 
 
-class _Section(pydantic.BaseModel, extra="forbid", frozen=True, str_strip_whitespace=True):
-    pass
+class _Section(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
 
 
 class Condition(_Section):
@@ -65,7 +65,7 @@ class Check(_Section):
     round: int = Field(ge=1)
     word: str
     image: str | None = None
-    shown: tuple[str, ...] | None = Field(None, min_length=2, max_length=WORDS_A_TRIAL)
+    shown: tuple[str, ...] | None = Field(default=None, min_length=2, max_length=WORDS_A_TRIAL)
 
 
 class Language(_Section):
@@ -82,12 +82,14 @@ class Study(_Section):
 
     title: str = "AffectI"
     consent: str | None = None
-    words: tuple[_Name, ...] = Field(plutchik.WORDS, min_length=2, max_length=MAX_WORDS)
-    rounds: int | None = Field(None, ge=1)
-    images_a_round: int = Field(5, ge=1, le=100)
-    seconds: float = Field(20, gt=0, le=3600)
-    reconnect_seconds: float = Field(10, gt=0, le=3600)
-    conditions: dict[_Name, Condition] = Field({"game": Condition()}, min_length=1, max_length=50)
+    words: tuple[_Name, ...] = Field(default=plutchik.WORDS, min_length=2, max_length=MAX_WORDS)
+    rounds: int | None = Field(default=None, ge=1)
+    images_a_round: int = Field(default=5, ge=1, le=100)
+    seconds: float = Field(default=20, gt=0, le=3600)
+    reconnect_seconds: float = Field(default=10, gt=0, le=3600)
+    conditions: dict[_Name, Condition] = Field(
+        default={"game": Condition()}, min_length=1, max_length=50
+    )
     checks: tuple[Check, ...] = ()
     language: str = "en"
     languages: dict[_Name, Language] = {}

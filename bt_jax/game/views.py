@@ -14,7 +14,7 @@ from bt_jax.game.rounds import RESULT_SECONDS, Round, Turn
 from bt_jax.game.study_file import LINK_FIELD, TEXTS, Language, Study
 
 View = dict[str, Any]
-# Half of all honest answers score over 45 points, and a tenth over 85.
+# The least points for each. Six words can earn 110.
 PRAISE = ((90, "praise_top"), (65, "praise_high"), (40, "praise_some"), (0, "praise_low"))
 
 
@@ -122,7 +122,7 @@ def summary(played: Round, pictures: Mapping[str, Path]) -> View:
 
 def picture_url(pictures: Mapping[str, Path], image: str | None) -> str | None:
     """Where an image is served. It does not give away the file's name, which may be a label."""
-    return f"pictures/{pictures[image].name}" if image in pictures else None
+    return f"pictures/{pictures[image].name}" if image and image in pictures else None
 
 
 def _opponent(played: Round, current: Turn) -> View | None:

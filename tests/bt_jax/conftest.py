@@ -1,12 +1,16 @@
 """Independent implementations of the estimators: plain loops over one image's trials."""
 
 import itertools
+import sys
 import types
 
 import numpy as np
 import polars as pl
 import pytest
 from scipy import optimize, special
+
+from _affect_jax.cli import dispatch
+from bt_jax.__main__ import COMMANDS
 
 
 def trials_of(frame):
@@ -91,3 +95,16 @@ def pairs():
         return pl.DataFrame(rows, schema=["left", "right", "winner", "count"], orient="row")
 
     return make
+
+
+@pytest.fixture
+def bt(capsys, monkeypatch, tmp_path):
+    """Runs a command in this process, and returns its status and what it printed."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [])
+
+    def run(*arguments):
+        status = dispatch("bt_jax", COMMANDS, list(map(str, arguments)))
+        return status, "".join(capsys.readouterr())
+
+    return run

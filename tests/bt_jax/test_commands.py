@@ -7,21 +7,6 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import bt_jax
-from _affect_jax.cli import dispatch
-from bt_jax.__main__ import COMMANDS
-
-
-@pytest.fixture
-def bt(capsys, monkeypatch, tmp_path):
-    """Runs a command in this process, and returns its status and what it printed."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", [])
-
-    def run(*arguments):
-        status = dispatch("bt_jax", COMMANDS, list(map(str, arguments)))
-        return status, "".join(capsys.readouterr())
-
-    return run
 
 
 def test_help_imports_nothing_heavy():

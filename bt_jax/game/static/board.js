@@ -1,7 +1,7 @@
 // The words, and the ways to order them: drag, tap and keyboard.
 
 import { html, put, svg } from "./dom.js";
-import { button, label, speak, text } from "./page.js";
+import { button, label, speak, study, text } from "./page.js";
 
 // In a ring of six or fewer, the straight line between two words touches no third.
 const MAX_IN_RING = 6;
@@ -17,6 +17,11 @@ function ringPoint(index, count) {
   ];
 }
 
+function longestWord() {
+  const parts = Object.values(study.words).flatMap((word) => word.split(" "));
+  return Math.max(10, ...parts.map((part) => part.length));
+}
+
 export class Board {
   /** `words` may be nulls, to keep the places until the picture has loaded. */
   constructor(words, { chosen = [], onChange = () => {}, onAnswer }) {
@@ -25,16 +30,18 @@ export class Board {
     this.isLocked = words[0] === null;
     this.points = words.map((_, index) => ringPoint(index, words.length));
     this.buttons = words.map((word, index) => this.wordButton(word, index));
-    this.line = svg("polyline");
+    this.line = svg("polyline", { "vector-effect": "non-scaling-stroke" });
+    const viewBox = `0 0 ${RING.width} ${RING.height}`;
     this.area = html(
       `div.words.${this.isRing ? "ring" : "grid"}`,
-      { role: "group", "aria-label": text("words") },
+      // One size for all of the study's words, so that none stands out.
+      { role: "group", "aria-label": text("words"), "--letters": longestWord() },
       this.isRing &&
-        svg("svg", { viewBox: `0 0 ${RING.width} ${RING.height}`, "aria-hidden": "true" }, this.line),
+        svg("svg", { viewBox, preserveAspectRatio: "none", "aria-hidden": "true" }, this.line),
       this.buttons,
     );
     this.undo = button("undo", () => this.set(this.chosen.slice(0, -1)));
-    this.none = button("none_fits", () => this.answer([]));
+    this.none = button("none_fits", () => this.chosen.length || this.answer([]));
     this.done = button("done", () => this.chosen.length && this.answer(this.chosen), ".primary");
     this.element = html(
       "div.board",
@@ -58,7 +65,6 @@ export class Board {
         "aria-hidden": word === null && "true",
         "--x": `${(100 * this.points[index][0]) / RING.width}%`,
         "--y": `${(100 * this.points[index][1]) / RING.height}%`,
-        "--letters": Math.max(9, ...shown.split(" ").map((part) => part.length)),
         // A drag that ends where it began also counts as a click. A key's click has no `detail`.
         onclick: (event) => (this.hasDragged && event.detail) || this.toggle(word),
       },
@@ -84,10 +90,7 @@ export class Board {
   }
 
   answer(chosen) {
-    if (this.isLocked) return;
-    this.chosen = chosen;
-    this.draw();
-    this.onAnswer(chosen);
+    if (!this.isLocked) this.onAnswer(chosen);
   }
 
   lock() {
@@ -111,15 +114,17 @@ export class Board {
     for (const control of [this.undo, this.done]) {
       control.setAttribute("aria-disabled", this.isLocked || !this.chosen.length);
     }
-    this.none.setAttribute("aria-disabled", this.isLocked);
+    this.none.setAttribute("aria-disabled", this.isLocked || this.chosen.length > 0);
   }
 
   listenForDrags() {
     let start, last;
     const inRing = ({ clientX, clientY }) => {
       const box = this.area.getBoundingClientRect();
-      const scale = RING.width / box.width;
-      return [(clientX - box.left) * scale, (clientY - box.top) * scale];
+      return [
+        ((clientX - box.left) * RING.width) / box.width,
+        ((clientY - box.top) * RING.height) / box.height,
+      ];
     };
     const touch = ([x, y], reach) => {
       const word = this.words[this.points.findIndex(([a, b]) => Math.hypot(a - x, b - y) < reach)];
@@ -164,13 +169,13 @@ export class Board {
       this.buttons.at((this.buttons.indexOf(target) + step) % this.buttons.length).focus();
     } else if (this.isRing && /^[1-6]$/.test(key) && key <= this.words.length) {
       this.toggle(this.words[key - 1]);
+      this.done.focus();
     } else if (key === "Backspace") {
       this.undo.click();
     } else if (key === "0") {
       this.none.click();
-    } else if (key === "Enter" && (!target.matches("button, a") || target.matches(".word"))) {
-      if (!this.chosen.length) return false;
-      this.done.click();
+    } else if (key === "End") {
+      this.done.focus();
     } else {
       return false;
     }

@@ -55,7 +55,7 @@ function imageCard({ name, picture, trials, degrees }, petals) {
     "li.card",
     {},
     html("img", { src: picture, alt: "", loading: "lazy" }),
-    html("h3", { title: name }, html("bdi", {}, name), html("span.muted", {}, `${count(trials)} trials`)),
+    html("h3", { title: name }, html("bdi", {}, name), html("span.muted", {}, `${count(trials)} trial${trials === 1 ? "" : "s"}`)),
     html(
       "div.degrees",
       {},

@@ -6,6 +6,7 @@ import { button, heading, keptInTab, label, roundName, showScreen, speak, study,
 
 const WARNING_SECONDS = 5;
 const RETRY_MS = 2000;
+const DOUBLE_TAP_MS = 350;
 
 const nameOf = (opponent) => opponent.name ?? text("bot");
 
@@ -104,6 +105,9 @@ export class TurnScreen {
     const phase = isSilent ? "waiting" : view.phase;
     if (phase !== this.phase) {
       this.phase = this.panel.dataset.phase = phase;
+      this.panel.classList.add("fresh");
+      clearTimeout(this.settling);
+      this.settling = setTimeout(() => this.panel.classList.remove("fresh"), DOUBLE_TAP_MS);
       if (phase === "result") this.showResult(view);
       else this.showBoard(view);
     }

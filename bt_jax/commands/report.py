@@ -1,0 +1,88 @@
+"""Usage: bt_jax report LOG... --out=FILE.html
+
+Writes one self-contained page: each image's degrees with intervals, coverage, split-half
+reliability, the images that need more trials, diversity, and players' agreement.
+"""
+
+from pathlib import Path
+
+from absl import flags
+
+from _affect_jax.cli import UsageError
+from bt_jax.commands import shared
+
+
+def define_flags(flag_values: flags.FlagValues) -> None:
+    for name, help_text in {
+        "out": "The page.",
+        "title": "The page's heading. By default, the first log's name.",
+        "image_dir": "The folder of the images, to show small copies of them.",
+        "baseline": "A table of degrees to compare with: image,word,degree, or one column a word.",
+        "by": "The column whose values are compared, if it is not named condition.",
+        "sheet": "Also write a blinded table of each image's top six words, for raters to fill.",
+    }.items():
+        flags.DEFINE_string(name, None, help_text, flag_values=flag_values)
+    flags.DEFINE_integer(
+        "sheet_images",
+        None,
+        "Keep this many images in the sheet: those on which conditions or baseline differ most.",
+        lower_bound=1,
+        flag_values=flag_values,
+    )
+    flags.DEFINE_list(
+        "ratings",
+        [],
+        "Filled sheets, with commas. A rating is accurate, neutral or inaccurate (or a, n, i).",
+        flag_values=flag_values,
+    )
+    flags.DEFINE_float(
+        "target_stderr",
+        None,
+        "An image whose typical standard error is higher needs more trials. "
+        "By default, two thirds of the spread of the scores.",
+        flag_values=flag_values,
+    )
+    shared.define_estimator_flags(flag_values)
+    shared.define_log_flags(flag_values)
+
+
+def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
+    shared.require_logs(arguments)
+    out, sheet = flag_values.out, flag_values.sheet
+    if not out or Path(out).suffix.lower() not in (".html", ".htm"):
+        raise UsageError("give the page to write as --out=FILE.html")
+    options = shared.estimator(flag_values)
+    inputs = [*arguments, flag_values.exclude_players, flag_values.baseline, *flag_values.ratings]
+    shared.check_files(inputs, [sheet], [out])
+    log = shared.read(flag_values, arguments, flag_values.by)
+
+    from _affect_jax.tables import write_table
+    from bt_jax.reporting.analysis import report
+    from bt_jax.reporting.ratings import refuse_filled_sheet
+
+    if sheet:
+        refuse_filled_sheet(sheet)
+    result = report(
+        log,
+        options,
+        image_dir=flag_values.image_dir,
+        baseline=flag_values.baseline,
+        ratings=flag_values.ratings,
+        target_stderr=flag_values.target_stderr,
+        title=flag_values.title or f"Emotion study: {Path(arguments[0]).stem}",
+    )
+    result.write(out)
+    shared.record(
+        "report",
+        flag_values,
+        inputs,
+        {"rows": log.left_out, "not_converged": result.not_converged},
+        split_half_reliability=result.findings["reliability"]["reliability"],
+        entropy_tests=result.findings["diversity"]["tests"],
+        ratings=result.findings["ratings"],
+    )
+    print(*result.display["notes"], f"Wrote {out}", sep="\n")
+    if sheet:
+        write_table(sheet, result.sheet(flag_values.sheet_images))
+        print(f"Wrote {sheet}: raters fill its rating column with accurate, neutral or inaccurate.")
+    return shared.exit_status("report", result.not_converged)

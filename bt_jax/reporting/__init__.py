@@ -1,0 +1,1 @@
+"""The report on a study: its analyses, and the page that shows them."""

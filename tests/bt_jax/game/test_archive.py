@@ -1,0 +1,94 @@
+"""`export`, `roster` and `erase`."""
+
+import asyncio
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import bt_jax
+from bt_jax.__main__ import COMMANDS, dispatch
+from bt_jax.game import erase, export_log, roster
+from bt_jax.game.opening import open_study
+
+PROLIFIC = {"prolific_pid": "60fd0aa5c0ffee", "study_id": "studyid77", "session_id": "session88"}
+
+
+def run(*arguments):
+    return dispatch("bt_jax", COMMANDS, [str(each) for each in arguments])
+
+
+def test_an_empty_study_exports_just_the_header_without_the_extra(images, tmp_path):
+    with open_study(images, tmp_path / "a.db"):
+        pass
+    script = (
+        "import sys; sys.modules.update(pydantic=None, starlette=None, uvicorn=None, jax=None);"
+        "from bt_jax.__main__ import main; sys.exit(main())"
+    )
+    for command in ("export", "roster"):
+        arguments = [command, "a.db", f"--out={command}.csv"]
+        subprocess.run([sys.executable, "-c", script, *arguments], cwd=tmp_path, check=True)
+    assert (tmp_path / "export.csv").read_text() == (
+        "image,player,condition,shown,chosen,status,response_ms,"
+        "round,position,deal,selection,opponent,points,language\n"
+    )
+
+
+@pytest.mark.anyio
+async def test_the_log_is_pseudonymous_and_the_roster_is_private(room, tmp_path):
+    async with room() as study:
+        await (await study.join("=1+1", **PROLIFIC)).play_round()
+        assert run("export", study.db, f"--out={tmp_path}/log.csv") == 0
+        assert run("roster", study.db, f"--out={tmp_path}/roster.csv") == 0
+        assert_frame_equal(
+            *(bt_jax.read_log(f).to_frame() for f in (study.db, tmp_path / "log.csv"))
+        )
+    log, people = ((tmp_path / name).read_text() for name in ("log.csv", "roster.csv"))
+    for secret in (*PROLIFIC.values(), "'=1+1"):
+        assert secret in people
+        assert secret.strip("'") not in log
+    assert pl.read_csv(tmp_path / "log.csv")["response_ms"].min() >= 0
+    assert {path.stat().st_mode & 0o077 for path in (study.db, tmp_path / "roster.csv")} == {0}
+
+
+@pytest.mark.anyio
+async def test_erasing_during_play_leaves_no_trace(room, tmp_path):
+    async with room() as study:
+        stays, leaves = await study.join("Ann"), await study.join("Zebedee", **PROLIFIC)
+        await leaves.play_round()
+        await leaves.say("continue")
+        for seat in (stays, leaves):
+            await seat.say("play", opponent="live")
+        await stays.answer(0)
+        erased = await asyncio.to_thread(erase, study.db, " 60FD0AA5C0FFEE ")
+        assert erased == (leaves.player.row.id, 5)
+        stored = b"".join(path.read_bytes() for path in tmp_path.glob("study.db*"))
+        for trace in (*PROLIFIC.values(), "Zebedee", erased[0]):
+            assert trace.encode() not in stored
+
+        housekeeping = asyncio.create_task(study.game.keep_house())
+        assert (await stays.until(phase="result"))["opponent"]["kind"] == "bot"
+        housekeeping.cancel()
+        assert leaves.closed == "erased"
+        assert (await study.join()).view["past"] == []
+        assert study.game.tables["game"].dealer.trials.sum() == 1
+    assert export_log(study.db)["player"].to_list() == [stays.player.row.id]
+    assert len(roster(study.db)) == 2
+
+
+def test_mistakes_are_named_and_change_nothing(images, tmp_path, capsys):
+    db = tmp_path / "a.db"
+    with open_study(images, db):
+        pass
+    (tmp_path / "log.csv").write_text("image,shown,chosen\n" * 20)
+    for arguments, problem in [
+        (["erase", db, "nobody"], "has no player or Prolific ID 'nobody'"),
+        (["erase", tmp_path / "b.db", "p1"], "b.db: no such file"),
+        (["roster", tmp_path / "log.csv"], "log.csv: cannot be used as a study's database"),
+        (["export", db, f"--out={db}"], "its suffix must be"),
+    ]:
+        assert run(*arguments) == 1
+        assert problem in capsys.readouterr().err
+    assert not (tmp_path / "b.db").exists()
