@@ -9,7 +9,7 @@ import socket
 import sys
 import threading
 import urllib.parse
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from pathlib import PurePath
 
 import uvicorn
@@ -130,15 +130,22 @@ def serve(
         )
         config.load()
         gc.freeze()  # A full collection of all that is loaded by now would stall every player.
-        if threading.current_thread() is threading.main_thread():
-            # Uvicorn raises a signal again when it has stopped; the database is yet to be closed.
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
-        with contextlib.suppress(KeyboardInterrupt):
+        with _returning_on_signals():
             if on_ready:
                 name = socket.gethostname() if host in ("0.0.0.0", "::") else host
                 own = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
                 on_ready((public_url or own).rstrip("/") + "/", opened)
             uvicorn.Server(config).run([listener])
+
+
+@contextlib.contextmanager
+def _returning_on_signals() -> Iterator[None]:
+    """Uvicorn raises a signal again once it has stopped, with the database yet to be closed."""
+    with contextlib.ExitStack() as stack, contextlib.suppress(KeyboardInterrupt):
+        if threading.current_thread() is threading.main_thread():
+            usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, usual)
+        yield
 
 
 def _listen(host: str, port: int) -> socket.socket:
