@@ -23,8 +23,7 @@ from playwright.sync_api import Browser, BrowserContext, Page, sync_playwright
 from websockets.asyncio.client import ClientConnection, connect
 
 from _affect_jax.provenance import sha256
-from bt_jax import plutchik
-from bt_jax.simulation import Crowd, wheel_correlation
+from bt_jax.simulation import Crowd, simulate
 
 PATIENCE_SECONDS = 90
 DESKTOP = {"viewport": {"width": 1280, "height": 760}}
@@ -58,11 +57,10 @@ def draw_images(folder: Path, count: int, width: int = 900) -> None:
 
 def plant_emotions(folder: Path, seed: int = 0) -> dict[Path, dict[str, float]]:
     """What each image in a folder is to make simulated players feel."""
-    rng, root = np.random.default_rng(seed), np.linalg.cholesky(wheel_correlation())
-    return {
-        path: dict(zip(plutchik.WORDS, root @ rng.standard_normal(len(root)), strict=True))
-        for path in sorted(folder.iterdir())
-    }
+    paths = sorted(folder.iterdir())
+    planted = simulate(len(paths), trials=1, seed=seed)
+    felt = (dict(zip(planted.log.vocabulary, row, strict=True)) for row in planted.truth)
+    return dict(zip(paths, felt, strict=True))
 
 
 def by_picture(emotions: Mapping[Path, Any]) -> dict[str, Any]:

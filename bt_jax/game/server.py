@@ -46,7 +46,7 @@ _MEDIA_TYPES = {
 _PAGES = {"/": "index.html", "/live": "live.html"}
 
 
-def create_app(opened: OpenStudy, public_host: str | None = None) -> Starlette:
+def create_app(opened: OpenStudy, public_host: str, on_start: Callable[[], object]) -> Starlette:
     """The game of an open study. Its links are relative, so it works under any path."""
     game = Game(opened)
     # Requests only ever look up a name in these two, and never make a path.
@@ -76,6 +76,7 @@ def create_app(opened: OpenStudy, public_host: str | None = None) -> Starlette:
     @contextlib.asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
         chores = [asyncio.create_task(game.keep_house()), asyncio.create_task(game.keep_fitting())]
+        on_start()
         yield
         for chore in chores:
             chore.cancel()
@@ -116,8 +117,9 @@ def serve(
         raise InputError(f"the public URL {public_url!r} must start with https:// or http://")
     _allow_many_sockets()
     with _listen(host, port) as listener, open_study(image_dir, db, study) as opened:
+        link = (public_url or _own_url(host, listener.getsockname()[1])).rstrip("/") + "/"
         config = uvicorn.Config(
-            create_app(opened, public.netloc),
+            create_app(opened, public.netloc, lambda: on_ready and on_ready(link, opened)),
             ws="websockets-sansio",
             ws_max_size=limits.MAX_MESSAGE_BYTES,
             ws_ping_interval=5,
@@ -131,11 +133,12 @@ def serve(
         config.load()
         gc.freeze()  # A full collection of all that is loaded by now would stall every player.
         with _returning_on_signals():
-            if on_ready:
-                name = socket.gethostname() if host in ("0.0.0.0", "::") else host
-                own = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
-                on_ready((public_url or own).rstrip("/") + "/", opened)
             uvicorn.Server(config).run([listener])
+
+
+def _own_url(host: str, port: int) -> str:
+    name = socket.gethostname() if host in ("0.0.0.0", "::") else host
+    return f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"
 
 
 @contextlib.contextmanager

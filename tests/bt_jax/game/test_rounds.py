@@ -14,7 +14,7 @@ from bt_jax.game import export_log, roster, rounds
 from bt_jax.game.dealer import Deal, Dealer
 from bt_jax.game.fitting import fit_crowds
 from bt_jax.game.messages import RefusedError
-from bt_jax.simulation import Crowd, wheel_correlation
+from bt_jax.simulation import Crowd
 
 pytestmark = pytest.mark.anyio
 
@@ -277,14 +277,10 @@ async def test_a_prolific_id_alone_does_not_open_anothers_game(room):
 @pytest.mark.parametrize("knows_crowd", [False, True])
 def test_always_saying_none_fits_does_not_beat_honesty_against_the_bot(knows_crowd):
     rng = np.random.default_rng(0)
-    dealer, root = Dealer(["a"], plutchik.WORDS, rng), np.linalg.cholesky(wheel_correlation())
-    honest, lazy = [], []
-    for _ in range(4000):
+    dealer, honest, lazy = Dealer(["a"], plutchik.WORDS, rng), [], []
+    for truth in bt_jax.simulate(4000, trials=1).truth:
         numbers = rng.permutation(24)[:6]
-        felt, shown = (
-            (root @ rng.standard_normal(24))[numbers],
-            [plutchik.WORDS[n] for n in numbers],
-        )
+        felt, shown = truth[numbers], [plutchik.WORDS[number] for number in numbers]
         crowd = dict(zip(shown, felt + 0.7 * rng.standard_normal(6), strict=True))
         theirs = dealer.bot_answer(Deal("a", shown, "paper", crowd if knows_crowd else {}))
         order, count = Crowd().answer(felt, np.array(Crowd.threshold), rng)
