@@ -11,7 +11,7 @@ from PIL import Image
 
 from _affect_jax.cli import dispatch
 from easal_jax.__main__ import COMMANDS
-from easal_jax.datasets import load_dataset
+from easal_jax.datasets import assign_splits, load_dataset
 from tests.easal_jax.datasets import studies
 
 
@@ -137,3 +137,24 @@ def test_help_imports_no_jax():
         "assert 'jax' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+def test_a_model_and_its_predicted_maps_get_the_same_scores_on_unseen_images(
+    spot_study, tiny_run, tiny_weights, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [])
+    model = f"--model={tiny_run.folder}", f"--weights={tiny_weights}"
+    predict = ["predict", str(spot_study / "images"), "--out=maps", "--format=npy", *model]
+    dataset = "--dataset=folder", f"--source={spot_study}", "--sigma=4", "--nobaselines"
+    for arguments in (
+        predict,
+        ["evaluate", *dataset, *model, "--out=model.csv"],
+        ["evaluate", *dataset, "--maps=maps", "--out=maps.csv"],
+    ):
+        assert dispatch("easal_jax", COMMANDS, arguments) == 0
+    direct, from_maps = pl.read_csv("model.csv"), pl.read_csv("maps.csv")
+    splits = assign_splits(load_dataset("folder", spot_study, sigma=4))
+    assert set(direct["image"]) == {name for name, split in splits.items() if split != "train"}
+    np.testing.assert_allclose(direct.drop("image"), from_maps.drop("image"), atol=1e-6)
+    assert direct["nss"].mean() > 3
