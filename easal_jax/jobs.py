@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath, check_outputs
+from _affect_jax.images import ImageTooLargeError, count_pixels, find_images
 from _affect_jax.provenance import record_inside
-from easal_jax.images import ImageTooLargeError, count_pixels, find_images
 
 
 class Job(NamedTuple):

@@ -1,6 +1,5 @@
 """Makes the copies of a study's images that players get: upright, small, and without metadata."""
 
-import io
 import os
 import sqlite3
 import warnings
@@ -8,36 +7,27 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from PIL import Image, ImageCms, ImageOps
 from tqdm import tqdm
 
 from _affect_jax.errors import InputError, name_some
 from _affect_jax.files import StrPath, atomic_output
+from _affect_jax.images import find_images, read_reduced
 from _affect_jax.provenance import sha256
 
 MAX_SIDE = 1280
 MAX_IMAGES = 200_000
 _QUALITY = 85
-# Pillow knows many more, among them PostScript, which it would run.
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF")
-# A phone's HEIC files cannot be read. They are listed so that they are reported, and not missed.
-_SUFFIXES = {".jpg", ".jfif", ".tif", ".heic", ".heif", *(f".{name.lower()}" for name in _FORMATS)}
 
 
 def find(folder: StrPath) -> dict[str, Path]:
     """The images in a folder and its subfolders, by their relative names. Hidden ones stay out."""
     if not Path(folder).is_dir():
         raise InputError(f"{folder}: is not a folder")
-    found = {}
-    for parent, subfolders, names in os.walk(folder):
-        subfolders[:] = [name for name in subfolders if name[0] != "."]
-        for path in (Path(parent, name) for name in names if name[0] != "."):
-            if path.suffix.lower() in _SUFFIXES:
-                found[path.relative_to(folder).as_posix()] = path
-        if len(found) > MAX_IMAGES:
-            raise InputError(f"{folder}: has more than {MAX_IMAGES:,} images")
+    found = {path.relative_to(folder).as_posix(): path for path in find_images(folder)}
+    if len(found) > MAX_IMAGES:
+        raise InputError(f"{folder}: has more than {MAX_IMAGES:,} images")
     if not found:
-        raise InputError(f"{folder}: has no images ({', '.join(_FORMATS)})")
+        raise InputError(f"{folder}: has no images")
     for name in found:
         if name.encode(errors="replace").decode() != name:
             raise InputError(f"{folder}: the name {name!r} is not UTF-8. Rename the file")
@@ -89,33 +79,6 @@ def prepare(
 
 
 def _write_copy(original: Path, copy: Path) -> None:
-    try:
-        with Image.open(original, formats=_FORMATS) as opened:
-            opened.draft(None, (MAX_SIDE, MAX_SIDE))
-            image = _to_srgb(ImageOps.exif_transpose(opened))
-    except Image.UnidentifiedImageError as error:
-        raise InputError(f"{original}: cannot be read. Save it as JPEG or PNG") from error
-    except Exception as error:  # Decoders raise many types for a damaged file.
-        raise InputError(f"{original}: cannot be read: {error}") from error
-    image.thumbnail((MAX_SIDE, MAX_SIDE), Image.Resampling.LANCZOS)
-    image.info.clear()
+    image = read_reduced(original, MAX_SIDE)
     with atomic_output(copy) as temporary:
         image.save(temporary, quality=_QUALITY)
-
-
-def _to_srgb(image: Image.Image) -> Image.Image:
-    """Colour matters to emotion, so a profile is applied before it is dropped."""
-    profile = image.info.get("icc_profile")
-    if image.mode.startswith("I;16"):
-        image = image.convert("I").point(lambda value: value / 257).convert("L")
-    elif image.mode in ("I", "F"):
-        raise ValueError("its 32-bit values have no fixed white. Save it with 8 or 16 bits")
-    if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
-    if profile and image.mode in ("RGB", "CMYK"):
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        if source.profile.xcolor_space.strip() == image.mode:
-            srgb = ImageCms.createProfile("sRGB")
-            image = ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image
-    return image.convert("RGB")

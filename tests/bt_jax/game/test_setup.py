@@ -86,7 +86,7 @@ def test_every_unreadable_image_is_named_before_play(images, tmp_path):
     (folder / "cut.png").write_bytes((folder / "01.png").read_bytes()[:70])
     (folder / "phone.heic").write_bytes(b"\0\0\0\x18ftypheic")
     with (
-        pytest.raises(InputError, match=r"cut.png: cannot be read.*phone.heic: cannot be read"),
+        pytest.raises(InputError, match=r"cut.png: cannot be read.*phone.heic: .*JPEG"),
         open_study(folder, tmp_path / "a.db"),
     ):
         pass
