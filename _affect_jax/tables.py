@@ -318,11 +318,11 @@ def _json_blocks(path: Path) -> _Blocks:
 def _blame_json_line(path: Path, lines: Iterable[str], first: int) -> None:
     for number, line in enumerate(lines, first):
         try:
-            is_object = not line or isinstance(json.loads(line), dict)
-        except (json.JSONDecodeError, RecursionError):
+            is_object = not line or isinstance(json.loads(line, parse_constant=int), dict)
+        except (ValueError, RecursionError):  # `int` refuses NaN, which JSON does not have.
             is_object = False
         if not is_object:
-            raise InputError(f"{path}, line {number}: is not one whole JSON object")
+            raise InputError(f"{path}, line {number}: is not one whole, valid JSON object")
 
 
 def _delimited_blocks(path: Path, wanted: set[str]) -> _Blocks:

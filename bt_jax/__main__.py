@@ -1,5 +1,6 @@
 """The `bt_jax` command."""
 
+import io
 import sys
 
 from _affect_jax.cli import dispatch
@@ -18,6 +19,8 @@ COMMANDS = {
 
 def main() -> int:
     """Runs the command line, and returns its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Words need not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     return dispatch("bt_jax", COMMANDS)
 
 

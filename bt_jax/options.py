@@ -9,6 +9,7 @@ MODELS = ("bt", "paper", "luce")
 PRIORS = ("independent", "learned")
 SELECTIONS = ("paper", "random", "adaptive")
 WORDS_A_TRIAL = 6
+WITHIN_PETAL = 0.7
 PRIOR_SD_RANGE = (1e-3, 1e6)
 
 

@@ -14,7 +14,7 @@ import polars as pl
 from _affect_jax.errors import InputError
 from bt_jax import plutchik
 from bt_jax.logs.record import RANKING, Log, narrowed
-from bt_jax.options import SELECTIONS, WORDS_A_TRIAL, check_choice
+from bt_jax.options import SELECTIONS, WITHIN_PETAL, WORDS_A_TRIAL, check_choice
 from bt_jax.selection import select_paper
 
 MAX_TRIALS = 200_000_000
@@ -65,11 +65,12 @@ class Simulation(NamedTuple):
             )
 
 
-def wheel_correlation() -> np.ndarray:
-    """[24, 24] high within a petal, and falling round the wheel to negative for opposites."""
+def wheel_correlation(within_petal: float) -> np.ndarray:
+    """[24, 24] highest within a petal, and falling round the wheel to negative for opposites."""
     petal = np.arange(len(plutchik.WORDS)) // 3
     apart = petal[:, None] - petal[None]
-    return 0.45 * np.cos(apart * np.pi / 4) + 0.25 * (apart == 0) + 0.3 * np.eye(len(petal))
+    shared = (9 * np.cos(apart * np.pi / 4) + 5 * (apart == 0)) / 14
+    return within_petal * shared + (1 - within_petal) * np.eye(len(petal))
 
 
 def simulate(
@@ -79,6 +80,7 @@ def simulate(
     seed: int = 0,
     selection: str = "paper",
     crowd: Crowd | None = None,
+    within_petal: float = WITHIN_PETAL,
     truth: np.ndarray | None = None,
 ) -> Simulation:
     """Plays a study on Plutchik's 24 words. No player sees an image twice.
@@ -89,6 +91,7 @@ def simulate(
         seed: The same seed gives the same study, and the same truth under any selection.
         selection: `paper`, `random`, or `adaptive`, which refits after every round of trials.
         crowd: The players.
+        within_petal: The correlation of the true feelings for two words of one petal.
         truth: [images, 24] true feelings in the order of `plutchik.WORDS`; drawn by default.
     """
     check_choice("selection", selection, SELECTIONS)
@@ -97,11 +100,13 @@ def simulate(
             f"images and trials must be at least 1, their product at most {MAX_TRIALS:,}, "
             "and the seed not negative"
         )
+    if not 0 <= within_petal < 1:
+        raise InputError(f"within_petal is {within_petal}: it must be at least 0, and below 1")
     crowd = crowd or Crowd()
     rng = np.random.default_rng(seed)
     shape = (images, len(plutchik.WORDS))
     if truth is None:
-        truth = rng.standard_normal(shape) @ np.linalg.cholesky(wheel_correlation()).T
+        truth = rng.standard_normal(shape) @ np.linalg.cholesky(wheel_correlation(within_petal)).T
     # Each round has its own players, so none meets an image again.
     team = -(-images // crowd.trials_a_player)
     thresholds = rng.normal(crowd.threshold, crowd.threshold_sd, trials * team)

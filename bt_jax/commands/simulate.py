@@ -7,7 +7,7 @@ from absl import flags
 
 from _affect_jax.cli import UsageError
 from bt_jax.commands import shared
-from bt_jax.options import SELECTIONS
+from bt_jax.options import SELECTIONS, WITHIN_PETAL
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
@@ -33,6 +33,12 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         upper_bound=1,
         flag_values=flag_values,
     )
+    flags.DEFINE_float(
+        "within_petal",
+        WITHIN_PETAL,
+        "How closely the true feelings for two words of one petal correlate.",
+        flag_values=flag_values,
+    )
 
 
 def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
@@ -48,6 +54,7 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
         flag_values.trials,
         seed=flag_values.seed,
         selection=flag_values.selection,
+        within_petal=flag_values.within_petal,
         crowd=Crowd(random_share=flag_values.random_share),
     )
     study.log.write(flag_values.out)

@@ -72,24 +72,25 @@ def centre(x: jax.Array, mask: jax.Array) -> jax.Array:
     return x - mask * (total(x * mask) / jnp.maximum(total(mask), 1))[None]
 
 
-def inverse(matrix: jax.Array) -> jax.Array:
-    """Inverts a symmetric positive-definite [n, n, batch]."""
+def inverse(matrix: jax.Array, symmetric: bool = True) -> jax.Array:
+    """Inverts [n, n, batch]: positive definite, or else in no need of pivoting."""
     if len(matrix) > SMALL:
-        return jnp.moveaxis(jax.lax.map(_large_inverse, jnp.moveaxis(matrix, -1, 0)), 0, -1)
+        invert = _large_inverse if symmetric else jnp.linalg.inv
+        return jnp.moveaxis(jax.lax.map(invert, jnp.moveaxis(matrix, -1, 0)), 0, -1)
 
     def pivot(k: Any, a: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
         is_pivot = (jnp.arange(len(a)) == k)[:, None]
-        row = jnp.where(is_pivot, -1, a[k])
-        return row, row / a[k, k][None], jnp.where(is_pivot, 0, jnp.ones_like(row))
+        column, row = jnp.where(is_pivot, -1, a[:, k]), jnp.where(is_pivot, 1, a[k]) / a[k, k][None]
+        return column, row, jnp.where(is_pivot, 0, jnp.ones_like(row))
 
-    # Gauss-Jordan. The pivot row travels in the loop's state: indexed in place, it would keep the
-    # update from being vectorized.
+    # Gauss-Jordan. The pivot's row and column travel in the loop's state: indexed in place, they
+    # would keep the update from being vectorized.
     def sweep(k: int, state: Any) -> Any:
-        a, (row, scaled, keep) = state
-        a = a * keep[:, None] * keep[None] - row[:, None] * scaled[None]
+        a, (column, row, keep) = state
+        a = a * keep[:, None] * keep[None] - column[:, None] * row[None]
         return a, pivot(jnp.minimum(k + 1, len(a) - 1), a)
 
-    return -jax.lax.fori_loop(0, len(matrix), sweep, (matrix, pivot(0, matrix)))[0]
+    return jax.lax.fori_loop(0, len(matrix), sweep, (matrix, pivot(0, matrix)))[0]
 
 
 def _large_inverse(matrix: jax.Array) -> jax.Array:

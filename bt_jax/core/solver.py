@@ -103,8 +103,18 @@ def solve(
         diagonal = stored(local.diagonal + belief.diagonal())
         scale = jnp.where(diagonal > 0, mask / diagonal, 0)
 
+        def precondition(residual: jax.Array) -> jax.Array:
+            if not objective.centred:
+                return residual * scale
+            # Shifting all scores changes nothing, so one shift is picked: that which moves the
+            # best-known words least. Centring here would drown the least-known in rounding.
+            stiffness = jnp.maximum(total(mask * diagonal), jnp.finfo(start.dtype).tiny)
+            return residual * scale - mask * (total(mask * residual) / stiffness)[None]
+
         slope = total(gradient**2)
-        within = jnp.abs(gradient) <= tolerance * jnp.minimum(diagonal, 1)
+        # Under a very wide prior, words can still have far to go on a tiny gradient.
+        settled = (state.moved <= 1e-5)[None]
+        within = settled & (jnp.abs(gradient) <= tolerance * jnp.minimum(diagonal, 1))
         at_rounding = jnp.abs(gradient) <= rounding ** (2 / 3) * diagonal
         stalled = (slope >= state.slope / 2) & (state.moved <= rounding**0.8)
         done |= jnp.all(within | (at_rounding & stalled[None]), 0)
@@ -115,8 +125,8 @@ def solve(
             jnp.where(done[None], 0, gradient) if optimizer is None else gradient,
             state.optimizer,
             scores,
-            curvature_times=lambda x: local.curvature_times(x) + belief.times(x),
-            precondition=lambda residual: project(residual * scale),
+            curvature_times=lambda x: local.curvature_times(x) + belief.times(project(x)),
+            precondition=precondition,
             grad=gradient,
             **value,
         )
@@ -131,5 +141,5 @@ def solve(
     images = start.shape[1]
     unknown = jnp.full(images, jnp.inf, start.dtype)
     first = Solution(project(start), jnp.zeros(images, bool), jnp.zeros(images, jnp.int32))
-    state = _State(first, stepper.init(start), unknown, unknown)
+    state = _State(first, stepper.init(start), unknown, jnp.zeros_like(unknown))
     return jax.lax.while_loop(unfinished, advance, state).solution

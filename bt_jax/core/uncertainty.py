@@ -11,6 +11,7 @@ from bt_jax.core.linalg import (
     symmetric_matmul,
     symmetric_times,
     total,
+    transpose,
 )
 from bt_jax.core.objectives import Derivatives
 from bt_jax.core.prior import Prior
@@ -42,17 +43,12 @@ def left_out_pulls(by_trial: Derivatives, trials: Trials, covariance: jax.Array)
     """[K, N] `u` such that, without a trial, its image's scores move by `covariance @ u`.
 
     By Woodbury's identity `u = (I - H A)^-1 g`, with the trial's own gradient g and curvature H,
-    and the covariance A of its words. `A - A H A` is symmetric, which makes that easy to solve.
+    and the covariance A of its words.
     """
-    is_shown = trials.among_first(trials.shown)
-    both_shown = is_shown[:, None] & is_shown[None]
-    local = trials.gather_pairs(covariance)
-    local = stored(jnp.where(both_shown, local, eye_like(local)))
-    bent = symmetric_matmul(stored(by_trial.curvature()), local)
-    system = local - _MOST_LEFT_OUT * symmetric_matmul(local, bent)
-    return symmetric_times(
-        inverse(system), stored(symmetric_times(local, stored(by_trial.gradient)))
-    )
+    local = stored(trials.gather_pairs(covariance))
+    leverage = symmetric_matmul(stored(by_trial.curvature()), local)
+    growth = inverse(eye_like(local) - _MOST_LEFT_OUT * leverage, symmetric=False)
+    return sum_of_products(transpose(growth), by_trial.gradient[:, None])
 
 
 def of_centred_scores(covariance: jax.Array, present: jax.Array) -> jax.Array:

@@ -17,7 +17,8 @@ from bt_jax.fitting.problem import Problem
 THRESHOLD_SD = 1.0
 MAX_LEARNED_WORDS = 256
 MAX_LEARNING_IMAGES = 2048
-# The learned prior is shrunk as if by this many more images drawn from the independent prior,
+# The learned mean has the independent prior. The learned covariance is shrunk as if by this many
+# more images drawn from that prior,
 INDEPENDENT_IMAGES = 1.0
 # and by this many a word whose scores have the learned spread, but are uncorrelated.
 UNCORRELATED_IMAGES_A_WORD = 0.25
@@ -77,7 +78,8 @@ def learn_prior(problem: Problem) -> Prior:
         return Prior(_matrix_function(lambda x: np.exp(-x), logarithm), state[:words])
 
     def improved(state: np.ndarray) -> np.ndarray:
-        current = dataclasses.replace(problem, learned=prior_of(state))
+        prior = prior_of(state)
+        current = dataclasses.replace(problem, learned=prior)
 
         def work(chunk: Chunk) -> np.ndarray:
             solved = current.solve(chunk, scores.ravel()).scores
@@ -86,9 +88,10 @@ def learn_prior(problem: Problem) -> Prior:
 
         scatter = sum(current.map(work), np.zeros(()))[:words, :words]
         uncorrelated = UNCORRELATED_IMAGES_A_WORD * words
-        mean = scores.sum(0) / (images + INDEPENDENT_IMAGES)
+        certainty = images * prior.precision + identity / problem.prior_sd**2
+        mean = np.linalg.solve(certainty, prior.precision @ scores.sum(0))
         scatter += (scores - mean).T @ (scores - mean)
-        scatter += INDEPENDENT_IMAGES * (problem.prior_sd**2 * identity + np.outer(mean, mean))
+        scatter += INDEPENDENT_IMAGES * problem.prior_sd**2 * identity
         scatter += (
             uncorrelated * np.trace(scatter) / words / (images + INDEPENDENT_IMAGES) * identity
         )

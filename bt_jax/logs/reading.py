@@ -62,6 +62,7 @@ def read_log(
     if by:
         mapping["condition"] = mapping.get(by.lower(), by)
     sources = list(source) if isinstance(source, list | tuple) else [source]
+    sources = [each.collect() if isinstance(each, pl.LazyFrame) else each for each in sources]
     files = [Path(each).resolve() for each in sources if not hasattr(each, "columns")]
     if repeated := [path for path, times in collections.Counter(files).items() if times > 1]:
         raise InputError(f"{repeated[0]}: is given twice, so its trials would count double")
@@ -185,6 +186,10 @@ class _Builder:
         table = dataclasses.replace(table, rows=rows)
         if "count" not in rows:
             return table, np.ones(len(rows), np.uint8)
+        dotted = rows["count"].str.contains(".", literal=True)
+        thousands = rows["count"].str.contains(r"^[1-9]\d{0,2}\.\d{3}$")
+        if table.unit == "line" and (dotted == thousands).all():
+            table.refuse(thousands, "count {count} is ambiguous: drop the point, or add a final 0")
         count = table.numbers("count").fill_null(1)
         table.refuse(
             ~count.is_between(0, MAX_COUNT), f"count {{count}} is not between 0 and {MAX_COUNT:.0e}"

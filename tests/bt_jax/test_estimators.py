@@ -70,6 +70,15 @@ def test_a_word_that_never_wins_is_solved_under_any_prior(pairs, prior_sd):
     assert by_word(table) == pytest.approx([score, -score], abs=1e-5)
 
 
+@pytest.mark.parametrize(("count", "prior_sd"), [(10**8, 2), (1, 2e4)])
+def test_nearly_flat_priors_converge_to_the_same_scores(sample, count, prior_sd):
+    """Scaling the evidence by c and the prior's variance by 1/c changes nothing."""
+    table = bt_jax.fit(sample.with_columns(count=count), prior_sd=prior_sd)
+    expected = bt_jax.fit(sample.with_columns(count=100), prior_sd=2e3)
+    ours, theirs = (each.sort("image", "word")["score"].to_numpy() for each in (table, expected))
+    assert ours == pytest.approx(theirs, abs=1e-4)
+
+
 def test_bt_matches_choix(sample, oracle):
     table = bt_jax.fit(sample)
     for image in ("image00", "image59"):
@@ -153,8 +162,8 @@ def test_the_learned_prior_is_the_fixed_point_of_em(rankings, oracle):
     from bt_jax.fitting.coupling import INDEPENDENT_IMAGES as extra
     from bt_jax.fitting.coupling import UNCORRELATED_IMAGES_A_WORD as each
 
-    assert mean == pytest.approx(np.sum(modes, 0) / (4 + extra), abs=3e-3)
-    unshrunk = (scatter + extra * (4 * np.eye(3) + np.outer(mean, mean))) / (4 + extra)
+    assert precision @ (np.sum(modes, 0) - 4 * mean) == pytest.approx(mean / 4, abs=3e-3)
+    unshrunk = (scatter + extra * 4 * np.eye(3)) / (4 + extra)
     share = 3 * each / (4 + extra + 3 * each)
     expected = (1 - share) * unshrunk + share * np.trace(unshrunk) / 3 * np.eye(3)
     assert np.linalg.inv(precision) == pytest.approx(expected, abs=1e-2)
