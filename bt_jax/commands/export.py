@@ -20,12 +20,13 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
     shared.check_files(arguments, [flag_values.out])
 
     from _affect_jax.tables import write_table
-    from bt_jax.game.archive import export_log
+    from bt_jax.game.archive import export_log, rows_sha256
 
     log = export_log(arguments[0])
     write_table(flag_values.out, log)
     statuses = dict(sorted(log["status"].value_counts().rows()))
-    shared.record("export", flag_values, arguments, {}, trials_by_status=statuses)
+    hashes = {arguments[0]: rows_sha256(log)}
+    shared.record("export", flag_values, arguments, {}, hashes, trials_by_status=statuses)
     counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
     print(f"Wrote {flag_values.out}: {counts or 'no trials yet'}")
     return 0

@@ -66,6 +66,7 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
             flag_values,
             inputs,
             left_out,
+            log.sha256,
             merged_spellings=log.merged,
             disconnected=study.disconnected(),
         )

@@ -59,7 +59,7 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
         print(note, file=sys.stderr)
     if flag_values.out:
         write_table(flag_values.out, table)
-        shared.record("next", flag_values, inputs, {"rows": log.left_out})
+        shared.record("next", flag_values, inputs, {"rows": log.left_out}, log.sha256)
         print(f"Wrote {flag_values.out}")
     else:
         print(csv_text(table), end="")

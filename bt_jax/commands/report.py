@@ -77,6 +77,7 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
         flag_values,
         inputs,
         {"rows": log.left_out, "not_converged": result.not_converged},
+        log.sha256,
         split_half_reliability=result.findings["reliability"]["reliability"],
         entropy_tests=result.findings["diversity"]["tests"],
         ratings=result.findings["ratings"],

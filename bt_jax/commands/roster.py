@@ -27,7 +27,7 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
     shared.check_files(arguments, [flag_values.out])
 
     from _affect_jax.tables import csv_text, write_table
-    from bt_jax.game.archive import roster
+    from bt_jax.game.archive import roster, rows_sha256
 
     people = roster(arguments[0])
     if not flag_values.out:
@@ -38,7 +38,7 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
         write_table(flag_values.out, people)
     finally:
         os.umask(usual)
-    shared.record("roster", flag_values, arguments, {})
+    shared.record("roster", flag_values, arguments, {}, {arguments[0]: rows_sha256(people)})
     completed = people["completed_at"].count()
     print(f"Wrote {flag_values.out}: {len(people):,} consented, {completed:,} completed")
     return 0

@@ -110,9 +110,10 @@ def record(
     flag_values: flags.FlagValues,
     inputs: Iterable[str | None],
     left_out: Mapping[str, Any],
+    hashes: Mapping[str, str] | None = None,
     **details: Any,
 ) -> None:
-    """Writes what made `--out` beside it."""
+    """Writes what made `--out` beside it. `hashes` stand in for those of the files they name."""
     provenance.write_record(
         provenance.record_beside(flag_values.out),
         command=f"bt_jax {command}",
@@ -121,7 +122,9 @@ def record(
             for name, value in flag_values.flag_values_dict().items()
         },
         input_hashes={
-            path: provenance.sha256(path) for path in inputs if path and Path(path).is_file()
+            path: (hashes or {}).get(path) or provenance.sha256(path)
+            for path in inputs
+            if path and Path(path).is_file()
         },
         left_out=left_out,
         **details,

@@ -1,5 +1,6 @@
 """What a researcher does with a study's database, while it is played or afterwards."""
 
+import hashlib
 import sqlite3
 
 import polars as pl
@@ -76,6 +77,11 @@ def erase(path: StrPath, participant: str) -> tuple[str, int]:
                 "the program that is reading the file closes it and the server is restarted"
             )
     return player, trials
+
+
+def rows_sha256(rows: pl.DataFrame) -> str:
+    """The hash of what was read from a database, as in `Log.sha256`."""
+    return hashlib.sha256(rows.write_csv().encode()).hexdigest()
 
 
 def _frame(connection: sqlite3.Connection, query: str) -> pl.DataFrame:

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import hashlib
 import re
 import sqlite3
 from collections.abc import Collection, Iterator, Mapping
@@ -69,10 +70,15 @@ def read_log(
 
     excluded = [exclude_players] if isinstance(exclude_players, str) else exclude_players
     builder = _Builder(mapping, by, [str(player).strip() for player in excluded])
+    hashes: dict[str, str] = {}
     for each in sources:
-        for table in _blocks(each, mapping):
+        if _is_database(each):
+            tables = _sqlite_blocks(each, mapping, hashes)
+        else:
+            tables = read_blocks(each, COLUMNS, mapping)
+        for table in tables:
             builder.add(table)
-    return builder.finish()
+    return dataclasses.replace(builder.finish(), sha256=hashes)
 
 
 def read_player_list(path: StrPath) -> list[str]:
@@ -199,18 +205,23 @@ class _Builder:
         return table, count.filter(count > 0).to_numpy()
 
 
-def _blocks(source: Any, mapping: Mapping[str, str]) -> Iterator[Table]:
-    if not hasattr(source, "columns") and Path(source).is_file():
-        with Path(source).open("rb") as file:
-            if file.read(len(_SQLITE_MAGIC)) == _SQLITE_MAGIC:
-                return _sqlite_blocks(Path(source), mapping)
-    return read_blocks(source, COLUMNS, mapping)
+def _is_database(source: Any) -> bool:
+    if hasattr(source, "columns") or not Path(source).is_file():
+        return False
+    # Closing the file would drop the locks of a game that this very process is serving.
+    if Path(f"{Path(source).resolve()}-wal").exists():
+        return True
+    with Path(source).open("rb") as file:
+        return file.read(len(_SQLITE_MAGIC)) == _SQLITE_MAGIC
 
 
-def _sqlite_blocks(path: Path, mapping: Mapping[str, str]) -> Iterator[Table]:
-    """Reads the table or view named `log`, as it stands at one moment."""
+def _sqlite_blocks(
+    path: StrPath, mapping: Mapping[str, str], hashes: dict[str, str]
+) -> Iterator[Table]:
+    """Reads the table or view named `log` as it stands at one moment, and notes its hash."""
+    digest = hashlib.sha256()
     try:
-        connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+        connection = sqlite3.connect(f"{Path(path).resolve().as_uri()}?mode=ro", uri=True)
         with contextlib.closing(connection):
             connection.execute("PRAGMA trusted_schema = OFF")
             cursor = connection.execute("SELECT * FROM log")
@@ -218,6 +229,8 @@ def _sqlite_blocks(path: Path, mapping: Mapping[str, str]) -> Iterator[Table]:
             done = 0
             while (rows := cursor.fetchmany(_SQLITE_BLOCK_ROWS)) or not done:
                 frame = pl.DataFrame(rows, schema=schema, orient="row", strict=False)
+                digest.update(frame.write_csv(include_header=not done).encode())
+                hashes[str(path)] = digest.hexdigest()
                 table = read_table(frame, COLUMNS, mapping)
                 numbered = table.rows.with_columns(pl.col(LINE) + done)
                 yield dataclasses.replace(table, source=str(path), rows=numbered)

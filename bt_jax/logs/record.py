@@ -31,6 +31,8 @@ class Log:
         words: All trials' words end to end: a trial's chosen ones in order, then its others.
         left_out: How many rows were not read, by reason.
         merged: The other spellings of each word that had some.
+        sha256: For each database read, the hash of its rows as CSV. The file's own would miss
+            the trials in its write-ahead log, and may change before it is taken.
     """
 
     images: pl.Series
@@ -47,6 +49,7 @@ class Log:
     words: np.ndarray
     left_out: Mapping[str, int] = dataclasses.field(default_factory=dict)
     merged: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    sha256: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.image)

@@ -1,6 +1,9 @@
 """`export`, `roster` and `erase`."""
 
 import asyncio
+import hashlib
+import json
+import shutil
 import subprocess
 import sys
 
@@ -51,6 +54,49 @@ async def test_the_log_is_pseudonymous_and_the_roster_is_private(room, tmp_path)
         assert secret.strip("'") not in log
     assert pl.read_csv(tmp_path / "log.csv")["response_ms"].min() >= 0
     assert {path.stat().st_mode & 0o077 for path in (study.db, tmp_path / "roster.csv")} == {0}
+
+
+@pytest.mark.anyio
+async def test_a_record_hashes_the_trials_that_were_read_during_play(room, tmp_path):
+    def recorded(command):
+        assert run(command, study.db, f"--out={tmp_path}/{command}.csv") == 0
+        return json.loads((tmp_path / f"{command}.csv.run.json").read_text())["input_sha256"]
+
+    async with room() as study:
+        await (await study.join()).play_round()
+        hashes = [recorded(command) for command in ("fit", "next", "export")]
+    exported = hashlib.sha256((tmp_path / "export.csv").read_bytes()).hexdigest()
+    assert hashes == [{str(study.db): exported}] * 3
+
+
+@pytest.mark.anyio
+async def test_reading_a_study_in_the_process_that_serves_it_loses_no_later_trial(room):
+    """SQLite removes the write-ahead log when what seems to be the last connection closes."""
+    script = (
+        "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]);"
+        "print(db.execute('SELECT count(*) FROM log').fetchone()[0]); db.close()"
+    )
+    async with room() as study:
+        for trials in (5, 10):
+            await (await study.join()).play_round()
+            assert len(bt_jax.read_log(study.db)) == trials
+            assert int(subprocess.check_output([sys.executable, "-c", script, study.db])) == trials
+
+
+@pytest.mark.anyio
+async def test_odd_names_come_back_from_the_database_and_from_an_export(room, images, tmp_path):
+    names = ["=1+1.png", "'-2.png", 'a, "b"|c.png', "a\nb.png", "e\u0301 猫#?%20.PNG"]
+    (tmp_path / "in").mkdir()
+    for number, name in enumerate(names):
+        shutil.copy(images / f"0{number}.png", tmp_path / "in" / name)
+    words = ["NA", "-", "so, so"]
+    async with room(tmp_path / "in", words=words, conditions={"null": {}}) as study:
+        await (await study.join()).play_round()
+    assert run("export", study.db, f"--out={tmp_path}/log.csv") == 0
+    for source in (study.db, tmp_path / "log.csv"):
+        log = bt_jax.read_log(source)
+        assert (set(log.images), set(log.vocabulary)) == (set(names), set(words))
+        assert list(log.conditions) == ["null"]
 
 
 @pytest.mark.anyio
