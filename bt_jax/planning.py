@@ -1,7 +1,7 @@
 """The words to show next with each image of a log."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -41,7 +41,7 @@ def next_words(
     check_choice("selection", selection, ("paper", "adaptive"))
     if size < 1:
         raise InputError(f"size is {size}: it must be at least 1")
-    log = _with_vocabulary(read_log(source), vocabulary)
+    log = with_vocabulary(read_log(source), vocabulary)
     if len(log.images) * len(log.vocabulary) > MAX_CELLS:
         raise InputError(f"images times words must be at most {MAX_CELLS:,}")
     choose = adaptive_words if selection == "adaptive" else _paper_words
@@ -51,21 +51,25 @@ def next_words(
 
 
 def adaptive_words(log: Log, rng: np.random.Generator, size: int = WORDS_A_TRIAL) -> np.ndarray:
-    """[images, size] `select_adaptive` under `luce` with the learned prior."""
+    """[images, size] `select_adaptive` on the log's `posteriors`."""
+    selected = np.empty((len(log.images), size), np.int32)
+    for images, scores, covariance in posteriors(log):
+        selected[images] = select_adaptive(scores, covariance, rng, size)
+    return selected
+
+
+def posteriors(log: Log) -> Iterator[tuple[np.ndarray, ...]]:
+    """Some images at a time, with their scores and covariances under `luce`, prior learned."""
     problem, guess = pose(log, Options("luce", "learned"))
     words = len(log.vocabulary)
 
     def posterior(chunk: Chunk) -> tuple[np.ndarray, ...]:
         scores = problem.solve(chunk, guess).scores
         covariance = problem.run(programs.covariances, chunk, scores)
-        return chunk.images, chunk.by_image(scores), chunk.by_image(covariance)
+        scores, covariance = chunk.by_image(scores), chunk.by_image(covariance)
+        return chunk.images, scores[:, :words], covariance[:, :words, :words]
 
-    selected = np.empty((len(log.images), size), np.int32)
-    for images, scores, covariance in problem.map(posterior):
-        selected[images] = select_adaptive(
-            scores[:, :words], covariance[:, :words, :words], rng, size
-        )
-    return selected
+    yield from problem.map(posterior)
 
 
 def _paper_words(log: Log, rng: np.random.Generator, size: int) -> np.ndarray:
@@ -80,7 +84,7 @@ def _paper_words(log: Log, rng: np.random.Generator, size: int) -> np.ndarray:
     return selected
 
 
-def _with_vocabulary(log: Log, vocabulary: Sequence[str] | None) -> Log:
+def with_vocabulary(log: Log, vocabulary: Sequence[str] | None) -> Log:
     """Adds the words that no trial has shown yet."""
     own = {word_key(word): word for word in log.vocabulary}
     if vocabulary is None:

@@ -36,7 +36,11 @@ def select_paper(
 
 
 def select_adaptive(
-    scores: ArrayLike, covariance: ArrayLike, rng: np.random.Generator, size: int = WORDS_A_TRIAL
+    scores: ArrayLike,
+    covariance: ArrayLike,
+    rng: np.random.Generator,
+    size: int = WORDS_A_TRIAL,
+    pending: ArrayLike | None = None,
 ) -> np.ndarray:
     """The words whose trial is expected to shrink the variance of the image's scores most.
 
@@ -48,6 +52,7 @@ def select_adaptive(
         covariance: [..., V, V] their posterior covariance.
         rng: Breaks ties and shuffles.
         size: How many words to show; all of them if there are fewer.
+        pending: [..., V] how often each word has been shown in trials that are not yet fitted.
 
     Returns:
         [..., size] positions.
@@ -59,6 +64,9 @@ def select_adaptive(
     chance = (1 + np.tanh(softening * scores / 2)) / 2
     # A chosen word also has a place in the order, which tells a little more.
     information = softening * chance * (1 - chance) + ORDER_INFORMATION * chance**2
+    if pending is not None:
+        expected = (np.asarray(pending) * information)[..., None, :]
+        covariance = np.linalg.solve(np.eye(scores.shape[-1]) + covariance * expected, covariance)
     preference = 1 + 1e-6 * rng.random(scores.shape)
     picks = []
     for _ in range(min(size, scores.shape[-1])):

@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 
 from bt_jax.game.database import OK, Trial
-from bt_jax.game.fitting import CrowdFit
+from bt_jax.game.fitting import CrowdFit, Posterior
 from bt_jax.game.study_file import Check
 from bt_jax.options import WORDS_A_TRIAL
-from bt_jax.selection import select_paper
+from bt_jax.selection import select_adaptive, select_paper
 from bt_jax.simulation import Crowd
 
 # A replay may take an image that has this many more trials than the least covered one.
@@ -55,9 +55,13 @@ class Dealer:
     """
 
     def __init__(
-        self, images: Sequence[str], words: Sequence[str], rng: np.random.Generator
+        self,
+        images: Sequence[str],
+        words: Sequence[str],
+        rng: np.random.Generator,
+        selection: str = "paper",
     ) -> None:
-        self.images, self.words, self._rng = images, words, rng
+        self.images, self.words, self._rng, self._selection = images, words, rng, selection
         self._image_number = {name: number for number, name in enumerate(images)}
         self._word_number = {word: number for number, word in enumerate(words)}
         self.trials, self._under_way, self._replayable = np.zeros((3, len(images)), np.int32)
@@ -86,7 +90,7 @@ class Dealer:
         if not unseen.any():
             return None
         image = self._least_covered(unseen)
-        words, selection = (list(shown), "all") if shown else self._select(image)
+        words, selection = (list(shown), "all") if shown else (self._select(image), self._selection)
         return Deal(self.images[image], words, selection, self._crowd(image, words))
 
     def replay(self, seen: Collection[str], preferred: str | None) -> Deal | None:
@@ -155,16 +159,17 @@ class Dealer:
             self._chosen[image, self._numbers(trial.chosen)] += times
         return image
 
-    def _select(self, image: int) -> tuple[list[str], str]:
-        planned = self.fit.next_words[image]
-        if planned[0] >= 0:
-            words = [self.words[number] for number in planned]
-            planned[:] = -1  # It is stale once dealt, until the next fit.
-            return words, "adaptive"
-        # Words on a screen right now count as shown, and leave the pick rates as they are.
-        shown = self._shown[image] + self._showing[image]
-        chosen = shown * self._chosen[image] / np.maximum(self._shown[image], 1)
-        return [self.words[number] for number in select_paper(shown, chosen, self._rng)], "paper"
+    def _select(self, image: int) -> list[str]:
+        shown = self._shown[image] + self._showing[image]  # Words on a screen right now count.
+        if self._selection == "adaptive":
+            known = self.fit.posterior or Posterior.prior(*self._shown.shape)
+            scores, covariance, fitted = (each[image] for each in known)
+            pending = np.maximum(shown - fitted, 0)
+            numbers = select_adaptive(scores, covariance, self._rng, pending=pending)
+        else:
+            pick_rate = self._chosen[image] / np.maximum(self._shown[image], 1)
+            numbers = select_paper(shown, shown * pick_rate, self._rng)
+        return [self.words[number] for number in numbers]
 
     def _least_covered(self, mask: np.ndarray) -> int:
         coverage = self.trials + self._under_way

@@ -20,9 +20,30 @@ import polars as pl
 
 from bt_jax.game import database
 from bt_jax.logs.reading import read_log
-from bt_jax.options import WORDS_A_TRIAL
+from bt_jax.logs.record import Log
+from bt_jax.options import Options
 
 _SIZE_BYTES = 8
+
+
+class Posterior(NamedTuple):
+    """What the adaptive rule knows, as of one fit.
+
+    Attributes:
+        scores, covariance: [images, words] and [images, words, words], for `select_adaptive`.
+        shown: [images, words] how often each word was shown in the trials that were fitted.
+    """
+
+    scores: np.ndarray
+    covariance: np.ndarray
+    shown: np.ndarray
+
+    @classmethod
+    def prior(cls, images: int, words: int) -> "Posterior":
+        """What it knows before any trial. It takes no memory, and cannot be written to."""
+        zeros = np.broadcast_to(np.float32(0), (images, words))
+        covariance = Options.prior_sd**2 * np.eye(words, dtype=np.float32)
+        return cls(zeros, np.broadcast_to(covariance, (images, words, words)), zeros)
 
 
 class CrowdFit(NamedTuple):
@@ -30,25 +51,24 @@ class CrowdFit(NamedTuple):
 
     Attributes:
         scores, degrees: [images, words], NaN where a word has not been shown.
-        next_words: [images, 6] the adaptive rule's next words, or -1.
+        posterior: Only for an adaptive condition.
     """
 
     scores: np.ndarray
     degrees: np.ndarray
-    next_words: np.ndarray
+    posterior: Posterior | None = None
 
     @classmethod
     def empty(cls, images: int, words: int) -> "CrowdFit":
         """The fit of no trials."""
         scores, degrees = np.full((2, images, words), np.nan, np.float32)
-        return cls(scores, degrees, np.full((images, min(WORDS_A_TRIAL, words)), -1, np.int16))
+        return cls(scores, degrees)
 
 
 def fit_crowds(
     path: Path, images: Sequence[str], words: Sequence[str], adaptive: Sequence[str]
 ) -> dict[str, CrowdFit]:
-    """Fits each condition that has trials, and plans the next words of the `adaptive` ones."""
-    from bt_jax.planning import next_words
+    """Fits each condition that has trials, with the posterior of the `adaptive` ones."""
     from bt_jax.study import fit
 
     with database.open_database(path) as connection:
@@ -59,17 +79,30 @@ def fit_crowds(
     word_number = {word: number for number, word in enumerate(words)}
     fits = {}
     for condition, log in read_log(path, by="condition").by_condition().items():
-        fits[condition] = result = CrowdFit.empty(len(images), len(words))
+        result = CrowdFit.empty(len(images), len(words))
         table = fit(log, stderr=False).with_columns(image).filter(pl.col("image") >= 0)
         cells = table["image"].to_numpy(), table["word"].replace_strict(word_number).to_numpy()
         result.scores[cells], result.degrees[cells] = table["score"], table["degree"]
         if condition in adaptive:
-            for number, shown in (
-                next_words(log, "adaptive", vocabulary=words).select(image, "shown").rows()
-            ):
-                if number >= 0:
-                    result.next_words[number] = [word_number[word] for word in shown.split("|")]
+            posterior = Posterior(*map(np.array, Posterior.prior(len(images), len(words))))
+            posterior.shown[cells] = table["shown"]
+            _fill(posterior, log, pl.DataFrame({"image": log.images}).select(image)["image"], words)
+            result = result._replace(posterior=posterior)
+        fits[condition] = result
     return fits
+
+
+def _fill(posterior: Posterior, log: Log, numbers: pl.Series, words: Sequence[str]) -> None:
+    """Puts the log's images in their rows `numbers`, and its words in the order of `words`."""
+    from bt_jax.planning import posteriors, with_vocabulary
+
+    log = with_vocabulary(log, words)
+    order = np.array([log.vocabulary.index_of(word) for word in words])
+    for images, scores, covariance in posteriors(log):
+        rows = numbers.to_numpy()[images]
+        kept = rows >= 0
+        posterior.scores[rows[kept]] = scores[kept][:, order]
+        posterior.covariance[rows[kept]] = covariance[kept][:, order[:, None], order]
 
 
 class Fitter:

@@ -4,6 +4,7 @@ import asyncio
 import collections
 import hashlib
 import logging
+import re
 import secrets
 import sqlite3
 import time
@@ -26,6 +27,7 @@ POLL_SECONDS = 0.5
 _RETRY_SECONDS = 10
 _COLOURS = ("Amber", "Azure", "Coral", "Indigo", "Ivory", "Jade", "Olive", "Ruby", "Sage", "Teal")
 _ANIMALS = ("Badger", "Crane", "Finch", "Fox", "Heron", "Lynx", "Otter", "Owl", "Seal", "Wren")
+_IDENTIFYING = re.compile(r"[0-9a-f]{16}|\w@\w+[\w-]*\.\w")  # A Prolific ID, or an email address.
 _logger = logging.getLogger(__name__)
 
 
@@ -45,7 +47,7 @@ class Game:
             name: Table(
                 self.study,
                 condition,
-                Dealer(images, self.study.words, self._rng),
+                Dealer(images, self.study.words, self._rng, condition.selection),
                 self.store,
                 self.show,
                 self._nickname,
@@ -87,11 +89,10 @@ class Game:
         if player := await self.recognize(hello):
             return player
         condition = min(self.tables, key=lambda name: (self._sizes[name], self._rng.random()))
-        printable = "".join(c for c in nickname if not unicodedata.category(c).startswith("C"))
         row = Participant(
             f"p{secrets.token_hex(6)}",
             _digest(hello.token),
-            " ".join(printable.split()) or f"{secrets.choice(_COLOURS)} {secrets.choice(_ANIMALS)}",
+            _public_name(nickname, hello),
             condition,
             self.study.known_language(hello.language),
             self.opened.version,
@@ -342,6 +343,17 @@ class Game:
 
     def _nickname(self, player: str) -> str | None:
         return self.players[player].row.nickname if player in self.players else None
+
+
+def _public_name(nickname: str, hello: Hello) -> str:
+    """A nickname that others may see. Paid participants paste their ID into any box."""
+    printable = "".join(c for c in nickname if not unicodedata.category(c).startswith("C"))
+    name = " ".join(printable.split())
+    if name.lower() in ("", (hello.prolific_pid or "").lower()) or _IDENTIFYING.search(
+        name.lower()
+    ):
+        return f"{secrets.choice(_COLOURS)} {secrets.choice(_ANIMALS)}"
+    return name
 
 
 def _give_up_on(player: Player) -> None:

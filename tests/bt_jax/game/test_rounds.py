@@ -218,19 +218,33 @@ async def test_the_crowd_is_as_it_was_before_the_players_own_answer(room):
     }
 
 
-async def test_adaptive_words_are_dealt_once_for_each_fit(room):
-    settings = {"conditions": {"a": {"selection": "adaptive"}}, "images_a_round": 12}
-    async with room(**settings) as study:
-        await (await study.join()).play_round("bot")
+async def test_adaptive_words_are_those_of_next_and_stay_adaptive_between_fits(room):
+    async def dealt():
+        views = await (await study.join()).play_round("bot")
+        return {names[view["picture"]]: set(view["shown"]) for view in views}
+
+    async with room(conditions={"a": {"selection": "adaptive"}}, images_a_round=12) as study:
+        names = {f"pictures/{path.name}": n for n, path in study.game.opened.pictures.items()}
+        unfitted = [await dealt() for _ in range(4)]
+        for name in names.values():
+            assert set().union(*(each[name] for each in unfitted)) == set(plutchik.WORDS)
         dealer = study.game.tables["a"].dealer
         dealer.fit = fit_crowds(study.db, dealer.images, dealer.words, ["a"])["a"]
-        planned = {frozenset(dealer.words[n] for n in row) for row in dealer.fit.next_words}
-        dealt = await (await study.join()).play_round("bot")
-        assert {frozenset(view["shown"]) for view in dealt} == planned
-        await (await study.join()).play_round("bot")
-    assert export_log(study.db)["selection"].rle().to_list() == [
-        {"len": 12, "value": name} for name in ("paper", "adaptive", "paper")
-    ]
+        planned = bt_jax.next_words(study.db, "adaptive").rows()
+        first, second = await dealt(), await dealt()
+        assert first == {image: set(shown.split("|")) for image, shown in planned}
+        assert all(first[name] != second[name] for name in first)
+    assert set(export_log(study.db)["selection"]) == {"adaptive"}
+
+
+async def test_a_nickname_that_identifies_its_owner_is_not_shown_or_stored(room):
+    private = ["60FD0AA5C0FFEE60fd0aa5c0", " Abc7 ", "ann@lab.example", "id60fd0aa5c0ffee60fd"]
+    async with room() as study:
+        for number, nickname in enumerate([*private, "@nn  B.\u202e"]):
+            await study.join(nickname, prolific_pid="abc7" if number == 1 else None)
+    *replaced, kept = roster(study.db)["nickname"]
+    assert all(name.replace(" ", "").isalpha() for name in replaced)
+    assert kept == "@nn B."
 
 
 async def test_checks_and_completion_reach_the_roster_and_not_the_fit(room):
