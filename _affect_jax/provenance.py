@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -27,18 +27,6 @@ def record_beside(output: StrPath) -> Path:
 def record_inside(folder: StrPath) -> Path:
     """Where the record of a folder of outputs goes."""
     return Path(folder) / "run.json"
-
-
-def earlier_runs(record: Path, replaced: Iterable[str]) -> list[dict[str, Any]]:
-    """The runs in a folder's record, each with those of its `outputs` that still stand."""
-    gone = set(replaced)
-    try:
-        latest = json.loads(record.read_bytes())
-        runs = [*latest.pop("earlier_runs"), latest]
-        runs = [run | {"outputs": [o for o in run["outputs"] if o not in gone]} for run in runs]
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        return []
-    return [run for run in runs if run["outputs"]]
 
 
 def check_record(record: Path, command: str) -> None:

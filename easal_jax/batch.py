@@ -12,15 +12,15 @@ from tqdm import tqdm
 
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath, atomic_output
-from _affect_jax.provenance import check_record, earlier_runs, record_inside, sha256, write_record
+from _affect_jax.provenance import check_record, record_inside, sha256
 from easal_jax.images import read_image
 from easal_jax.jobs import Job, plan_jobs
+from easal_jax.map_record import COMMAND, write_map_record
 from easal_jax.model.folder import READOUT_FILE, find_model
 from easal_jax.overlay import grey_map, heat_overlay
 from easal_jax.parallel import default_workers, map_batches
 from easal_jax.predictor import DEFAULT_MODEL, Predictor, load
 
-_COMMAND = "easal_jax predict"
 # Fewer workers run where images are huge: each pixel in flight takes up to about 25 bytes.
 _PIXELS_IN_FLIGHT = 250_000_000
 
@@ -63,7 +63,7 @@ def predict_files(
         raise InputError(f"the format must be png or npy, not {format!r}")
     given = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     jobs = plan_jobs(given, Path(out), format, overlay)
-    check_record(record_inside(out), _COMMAND)
+    check_record(record_inside(out), COMMAND)
     predictor = load(model, weights=weights)
 
     batches_in_flight = _PIXELS_IN_FLIGHT // max(1, *(job.pixels for job in jobs))
@@ -85,14 +85,13 @@ def predict_files(
         if job.image in written.maps
         for path in job.outputs
     ]
-    write_record(
-        record_inside(out),
-        command=_COMMAND,
+    write_map_record(
+        Path(out),
         options={"model": model, "format": format, "overlay": overlay},
         input_hashes=hashes,
         left_out={str(image): error for image, error in written.unreadable.items()},
         outputs=outputs,
-        earlier_runs=earlier_runs(record_inside(out), replaced=outputs),
+        trained_on=predictor.model.trained_on,
         readout_sha256=sha256(find_model(model) / READOUT_FILE),
         convolution=predictor.trunk.method,
     )

@@ -8,7 +8,6 @@ from PIL import Image
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath
 from _affect_jax.images import check_size, read_upright
-from _affect_jax.images import IMAGE_SUFFIXES, MAX_PIXELS, count_pixels, find_images, image_size  # noqa TEMP
 
 
 def read_image(path: StrPath) -> np.ndarray:

@@ -9,7 +9,7 @@ import matplotlib as mpl
 import polars as pl
 
 from _affect_jax.files import StrPath, atomic_output, check_outputs
-from _affect_jax.provenance import record_inside
+from _affect_jax.provenance import check_record, record_inside
 from _affect_jax.tables import write_table
 from easal_jax.analysis import figures, text_tables
 from easal_jax.analysis.attention import object_attention, usable_for_attention
@@ -68,6 +68,7 @@ def write_attention(
         "by_complexity": figures.complexity_figure(means, tests, label),
     }
     files = {f"{stem}.{kind}": one for stem, one in drawings.items() for kind in ("png", "pdf")}
+    check_record(record_inside(out), "easal_jax attention")
     outputs = [record_inside(out), *(out / name for name in (*tables, *files))]
     check_outputs(outputs, input_files(analysis.dataset))
     for name, table in tables.items():

@@ -2,9 +2,8 @@
 
 import contextlib
 import functools
-import json
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,17 +11,16 @@ import numpy as np
 
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath
-from _affect_jax.provenance import record_inside, sha256
+from _affect_jax.provenance import sha256
 from easal_jax.analysis.map_files import as_saliency, find_maps, read_map
 from easal_jax.datasets.record import Record
+from easal_jax.map_record import TrainingImages, training_images_behind
 
 if TYPE_CHECKING:
     from easal_jax.predictor import Predictor
 
 # Calling it gives a checked map of the image's size. The scoring threads do so.
 PendingMap = Callable[[], np.ndarray]
-# For each dataset, the SHA-256 of each image by name.
-TrainingImages = Mapping[str, Mapping[str, str]]
 
 
 class Contestant:
@@ -53,7 +51,7 @@ class FromFolder(Contestant):
 
     def __init__(self, folder: StrPath) -> None:
         self._folder = Path(folder)
-        super().__init__(_training_images_behind(self._folder))
+        super().__init__(training_images_behind(self._folder))
 
     def maps(self, records: Sequence[Record]) -> Iterator[PendingMap]:
         paths = find_maps(self._folder, [record.name for record in records])
@@ -106,22 +104,3 @@ def as_contestant(model: "Contestant | Predictor | StrPath | Callable") -> Conte
     if isinstance(model, str | os.PathLike):
         return FromFolder(model)
     return FromFunction(model) if callable(model) else FromPredictor(model)
-
-
-def _training_images_behind(folder: Path) -> TrainingImages:
-    try:
-        run = json.loads(record_inside(folder).read_bytes())
-        model = run["options"]["model"] if run["command"] == "easal_jax predict" else None
-    except (OSError, ValueError, KeyError, TypeError):  # Another program's maps.
-        return {}
-    if model is None:
-        return {}
-    from easal_jax.model.folder import find_model, read_model
-
-    try:
-        return read_model(find_model(model)).trained_on
-    except InputError as error:
-        raise InputError(
-            f"{record_inside(folder)}: the model that made these maps must say what it was trained "
-            f"on, but {error}. To score all the maps regardless, delete this file"
-        ) from error

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath, atomic_output, check_outputs
-from _affect_jax.provenance import record_inside
+from _affect_jax.provenance import check_record, record_inside
 from easal_jax.analysis.names import SENTIMENT_COLOURS
 from easal_jax.datasets.provenance import input_files, write_dataset_record
 from easal_jax.datasets.record import Dataset, Record
@@ -72,6 +72,7 @@ def draw_fixations(
         depth = record.name.count("/")
         if record.image and out.resolve().is_relative_to(record.image.parents[depth].resolve()):
             raise InputError(f"{out}: is among the images, where drawings would pass for them")
+    check_record(record_inside(out), "easal_jax draw")
     check_outputs([record_inside(out), out / OVERVIEW, *paths.values()], input_files(dataset))
     shown = set(list(paths)[:: math.ceil(len(paths) / _OVERVIEW_IMAGES)])
     draw = functools.partial(_draw_and_write, paths, shown)

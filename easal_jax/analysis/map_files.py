@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image
 
 from _affect_jax.errors import InputError, name_some
+from _affect_jax.images import MAX_PIXELS, count_pixels
 from easal_jax.datasets.reading import blaming
-from easal_jax.images import MAX_PIXELS, count_pixels, resize
+from easal_jax.images import resize
 
 MAP_SUFFIXES = (".npy", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".webp")
 _GREY_TOLERANCE = 0.01  # Of the peak. JPEG tints grey by a level or two.

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from _affect_jax.errors import InputError, name_some
+from _affect_jax.images import MAX_PIXELS, image_size
 from easal_jax.datasets import fixation_table
 from easal_jax.datasets.coco_objects import CocoObjects
 from easal_jax.datasets.reading import NameIndex, images_by_name, to_pixel
 from easal_jax.datasets.record import Dataset, Fixations, Record
 from easal_jax.datasets.study import Rectangle, Study
-from easal_jax.images import MAX_PIXELS, image_size
 
 _FRACTIONS_BELOW = 2
 _TIMES = ("onset", "duration")

@@ -11,8 +11,8 @@ import numpy as np
 import scipy.io
 
 from _affect_jax.errors import InputError
+from _affect_jax.images import IMAGE_SUFFIXES, find_images
 from easal_jax.datasets.record import Fixations
-from easal_jax.images import IMAGE_SUFFIXES, find_images
 
 _FAR_OUTSIDE = 1e6
 

@@ -42,8 +42,8 @@ class ReadoutConfig:
 
     sentiment: bool = True
     fused_channels: int = 64
-    hidden_channels: int = 32
-    dilations: tuple[int, ...] = (1, 3)
+    hidden_channels: int = 24
+    dilations: tuple[int, ...] = (1, 2, 4, 8)
     upsampling: int = 2
     centre_bias_grid: tuple[int, int] = (9, 11)
 

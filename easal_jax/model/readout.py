@@ -11,6 +11,9 @@ from easal_jax.model.config import ModelConfig, ReadoutConfig
 from easal_jax.model.fusion import IntermediateFusion, Scene
 from easal_jax.sentiments import SENTIMENTS
 
+# Adam moves a weight by about its rate a step, too slowly for a bias that spans several nats.
+_CENTRE_BIAS_GAIN = 5.0
+
 
 class Readout(nn.Module):
     """Fusion, a few 3x3 layers, and a learned centre bias.
@@ -35,8 +38,7 @@ class Readout(nn.Module):
         fused, gate = IntermediateFusion(config.fused_channels, name="fusion")(
             features, scene if config.sentiment else None
         )
-        # Over the whole image, so that a region is salient relative to the rest.
-        maps = nn.gelu(nn.LayerNorm(reduction_axes=(1, 2, 3), name="norm")(fused))
+        maps = nn.gelu(nn.LayerNorm(name="norm")(fused))
         for layer, dilation in enumerate(config.dilations):
             conv = nn.Conv(
                 config.hidden_channels, (3, 3), kernel_dilation=dilation, name=f"conv{layer}"
@@ -51,7 +53,7 @@ class Readout(nn.Module):
         logits = cells.reshape(batch, rows * scale, columns * scale)
 
         coarse_bias = self.param("centre_bias", nn.initializers.zeros, config.centre_bias_grid)
-        centre_bias = jax.image.resize(coarse_bias, logits.shape[1:], "cubic")
+        centre_bias = jax.image.resize(_CENTRE_BIAS_GAIN * coarse_bias, logits.shape[1:], "cubic")
         log_density = nn.log_softmax(logits + centre_bias[None], axis=(1, 2))
         return log_density, {"fused": fused, "gate": gate, "centre_bias": centre_bias}
 

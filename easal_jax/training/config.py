@@ -25,15 +25,15 @@ def default_config() -> ConfigDict:
                 # Also train on mirror images, whose features take as long again to compute.
                 "mirror": False,
                 # The blur of the fixations that the model learns, in cells of its output grid.
-                "target_sigma": 0.8,
+                "target_sigma": 0.6,
                 # How often an image's objects are withheld, since most users have none.
                 "object_dropout": 0.5,
             },
-            "epochs": 8,
-            "batch_size": 8,
+            "epochs": 24,
+            "batch_size": 4,
             "learning_rate": 3e-3,
-            "weight_decay": 0.05,
-            "feature_dropout": 0.2,
+            "weight_decay": 0.1,
+            "feature_dropout": 0.5,
         }
     ).lock()
 

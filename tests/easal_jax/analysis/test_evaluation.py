@@ -1,4 +1,4 @@
-import json
+import shutil
 import types
 
 import numpy as np
@@ -7,10 +7,10 @@ from PIL import Image
 from scipy import ndimage, stats
 
 from _affect_jax.provenance import sha256
-from easal_jax import InputError
+from easal_jax import InputError, predict_files
 from easal_jax.analysis import evaluate, metrics
 from easal_jax.analysis.map_files import as_saliency, find_maps, read_map
-from easal_jax.datasets import Dataset, Fixations, Record, load_dataset
+from easal_jax.datasets import Dataset, Fixations, Record, load_dataset, take_split
 from tests.easal_jax.datasets import studies
 from tests.easal_jax.datasets.studies import SHAPE, SIGMA, invented_map
 
@@ -217,15 +217,12 @@ def test_baselines_on_real_osie(real_data):
     }
 
 
-def test_maps_that_predict_wrote_keep_their_models_training_images_out(
-    dataset, tmp_path, monkeypatch
+def test_maps_that_predict_wrote_leave_out_its_training_images(
+    tiny_run, tiny_weights, spot_study, tmp_path
 ):
-    maps = studies.write_maps(tmp_path / "maps", dataset)
-    run = {"command": "easal_jax predict", "options": {"model": str(tmp_path / "gone")}}
-    (maps / "run.json").write_text(json.dumps(run))
-    with pytest.raises(InputError, match=r"run\.json: the model that made these maps"):
-        evaluate(dataset, {"maps": maps})
-    model = fake_predictor({"folder": {"x": sha256(dataset.records[0].image)}}).model
-    monkeypatch.setattr("easal_jax.model.folder.find_model", str)
-    monkeypatch.setattr("easal_jax.model.folder.read_model", lambda folder: model)
-    assert evaluate(dataset, {"maps": maps}).trained_on == ("001",)
+    model = shutil.copytree(tiny_run.folder, tmp_path / "model")
+    predict_files(spot_study / "images", tmp_path / "maps", model=model, weights=tiny_weights)
+    shutil.rmtree(model)  # The maps' own record is enough.
+    spots = load_dataset("folder", spot_study, sigma=4)
+    result = evaluate(spots, {"maps": tmp_path / "maps"}, metrics=["nss"], baselines=False)
+    assert set(result.trained_on) == {record.name for record in take_split(spots, "train")}

@@ -1,0 +1,57 @@
+"""The `run.json` of a folder of maps, which several runs and models may have filled."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from _affect_jax.errors import InputError
+from _affect_jax.provenance import record_inside, write_record
+
+COMMAND = "easal_jax predict"
+# For each dataset, the SHA-256 of each image by name.
+TrainingImages = Mapping[str, Mapping[str, str]]
+
+
+def write_map_record(
+    folder: Path, *, outputs: list[str], readout_sha256: str, trained_on: TrainingImages, **run: Any
+) -> None:
+    """Records a run, and keeps each earlier one for those of its outputs that still stand."""
+    previous, replaced = _read(folder), set(outputs)
+    training = previous.pop("trained_on", {}) | {readout_sha256: trained_on}
+    earlier = [*previous.pop("earlier_runs"), previous] if previous else []
+    for one in earlier:
+        one["outputs"] = [output for output in one["outputs"] if output not in replaced]
+    earlier = [one for one in earlier if one["outputs"]]
+    models = [readout_sha256, *(one["readout_sha256"] for one in earlier)]
+    write_record(
+        record_inside(folder),
+        command=COMMAND,
+        **run,
+        readout_sha256=readout_sha256,
+        outputs=outputs,
+        earlier_runs=earlier,
+        trained_on={model: training[model] for model in models},
+    )
+
+
+def training_images_behind(folder: Path) -> TrainingImages:
+    """What the models that wrote these maps were trained on; nothing, for another program's."""
+    merged: dict[str, dict[str, str]] = {}
+    for trained_on in _read(folder).get("trained_on", {}).values():
+        for dataset, images in trained_on.items():
+            merged.setdefault(dataset, {}).update(images)
+    return merged
+
+
+def _read(folder: Path) -> dict[str, Any]:
+    path = record_inside(folder)
+    try:
+        record: dict[str, Any] = json.loads(path.read_bytes())
+        if record["command"] != COMMAND:
+            return {}
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
+    if missing := {"outputs", "readout_sha256", "earlier_runs", "trained_on"} - record.keys():
+        raise InputError(f"{path}: has no {min(missing)}; delete it, or make the maps again")
+    return record
