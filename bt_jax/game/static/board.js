@@ -65,13 +65,19 @@ export class Board {
         "aria-hidden": word === null && "true",
         "--x": `${(100 * this.points[index][0]) / RING.width}%`,
         "--y": `${(100 * this.points[index][1]) / RING.height}%`,
-        // A drag that ends where it began also counts as a click. A key's click has no `detail`.
-        onclick: (event) => (this.hasDragged && event.detail) || this.toggle(word),
+        onclick: (event) => this.click(word, event.detail),
       },
       html("span.rank", { "aria-hidden": "true" }),
       shown,
       this.isRing && word !== null && html("kbd", { "aria-hidden": "true" }, index + 1),
     );
+  }
+
+  /** `clicks` is 0 for a key, and 2 for the second half of a double click. */
+  click(word, clicks) {
+    const isDrag = clicks && this.hasDragged; // One that ends where it began is a click too.
+    if (!isDrag && !(clicks === 2 && word === this.clicked)) this.toggle(word);
+    this.clicked = word;
   }
 
   toggle(word) {
@@ -197,5 +203,6 @@ addEventListener("keydown", (event) => {
   if (event.repeat && /^(Enter| |\d)$/.test(event.key) && !event.target.matches("input")) {
     return event.preventDefault();
   }
-  if (boards.get(document.querySelector(".board"))?.pressKey(event)) event.preventDefault();
+  const board = boards.get(document.querySelector("main:not(.fresh) .board"));
+  if (board?.pressKey(event)) event.preventDefault();
 });

@@ -1,6 +1,6 @@
 // The line to the server. It reconnects by itself, and resends an answer until it is acknowledged.
 
-import { kept, keptInTab } from "./page.js";
+import { inLink, kept, keptInTab } from "./page.js";
 
 const FINAL = 4000;
 const PING_MS = 4000;
@@ -10,15 +10,13 @@ function hello() {
     const bytes = crypto.getRandomValues(new Uint8Array(24));
     kept.set("token", Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join(""));
   }
-  const query = new URLSearchParams(location.search);
-  const given = (name) => query.get(name)?.trim() || null;
   return {
     type: "hello",
     token: kept.get("token"),
-    language: given("lang"),
-    prolific_pid: given("PROLIFIC_PID"),
-    study_id: given("STUDY_ID"),
-    session_id: given("SESSION_ID"),
+    language: inLink("lang"),
+    prolific_pid: inLink("prolific_pid"),
+    study_id: inLink("study_id"),
+    session_id: inLink("session_id"),
   };
 }
 

@@ -17,20 +17,20 @@ function showLobby() {
 }
 
 function show(next) {
-  const [before, focused] = [view, document.activeElement.dataset.action];
+  const before = view;
   view = next;
   if (view.screen === "turn") {
     if (turn?.id !== view.turn) turn = new TurnScreen(view, send);
     return turn.update(view);
   }
   turn = null;
-  if (JSON.stringify(view) === JSON.stringify(before)) return;
+  const layout = (each) => JSON.stringify({ ...each, live: null });
+  if (layout(view) === layout(before)) return screens.updateLobby(view);
   if (view.screen !== "lobby") return screens[view.screen](view, send);
-  if (isRereading) return;
-  showLobby();
-  // Others come and go. That must not move the focus of someone who is choosing.
-  if (before?.screen === "lobby") document.querySelector(`[data-action="${focused}"]`)?.focus();
+  if (!isRereading) showLobby();
 }
+
+addEventListener("visibilitychange", () => turn?.update(view));
 
 async function loadTexts() {
   if (!study.title) study.texts = await (await fetch("static/texts.json")).json();
@@ -56,6 +56,7 @@ const send = connect({
     notify(text("reconnecting"));
   },
   async onStopped(reason) {
+    turn = null;
     await loadTexts();
     notify("");
     screens.stopped(reason);

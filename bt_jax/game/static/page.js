@@ -2,6 +2,9 @@
 
 import { byId, html, put } from "./dom.js";
 
+const DOUBLE_TAP_MS = 350;
+let settling;
+
 export const study = { texts: {}, words: {} };
 
 export function text(key, values = {}) {
@@ -22,9 +25,17 @@ export function notify(message) {
 /** A screen's heading. It takes the focus, so that a screen reader starts there. */
 export const heading = (...children) => html("h1", { tabindex: -1 }, ...children);
 
+/** The second half of a double tap must not land on whatever has just taken the first's place. */
+export function ignoreTaps() {
+  byId("screen").classList.add("fresh");
+  clearTimeout(settling);
+  settling = setTimeout(() => byId("screen").classList.remove("fresh"), DOUBLE_TAP_MS);
+}
+
 export function showScreen(name, ...children) {
   const screen = put(byId("screen"), ...children);
   screen.className = name;
+  ignoreTaps();
   screen.querySelector("h1")?.focus({ preventScroll: true });
   scrollTo(0, 0);
 }
@@ -37,10 +48,16 @@ export function roundName(round) {
   return text(study.rounds ? "round_of" : "round", { round, rounds: study.rounds });
 }
 
+/** A value in the page's link. In any letter case, or a slip would leave a participant unpaid. */
+export function inLink(name) {
+  const found = [...new URLSearchParams(location.search)].find(([key]) => key.toLowerCase() === name);
+  return found?.[1].trim() || null;
+}
+
 /** Browser storage that may be switched off, in which case a reload forgets. */
 function storage(area) {
   const fallback = new Map();
-  const prolific = new URLSearchParams(location.search).get("PROLIFIC_PID") ?? "";
+  const prolific = inLink("prolific_pid")?.toLowerCase() ?? "";
   const full = (key) => `affecti ${location.pathname} ${prolific} ${key}`;
   return {
     get(key) {

@@ -1,7 +1,7 @@
 // The screens around a round: consent, lobby, summary, and the end.
 
-import { html } from "./dom.js";
-import { button, heading, kept, label, roundName, showScreen, study, text } from "./page.js";
+import { html, put } from "./dom.js";
+import { button, heading, inLink, kept, label, roundName, showScreen, study, text } from "./page.js";
 import { showTutorial } from "./tutorial.js";
 import { percent, wheel } from "./wheel.js";
 
@@ -11,7 +11,6 @@ const link = (key, href, kind, target) =>
   html(`a.button${kind}`, { href, target, rel: "noreferrer", "data-action": key }, text(key));
 
 function footer(view, ...more) {
-  const isOwnLink = new URLSearchParams(location.search).has("PROLIFIC_PID");
   const forget = () => {
     if (!confirm(text("new_player_confirm"))) return;
     kept.set("token", null);
@@ -21,7 +20,7 @@ function footer(view, ...more) {
     "footer.muted",
     {},
     more,
-    !isOwnLink && button("new_player", forget, ".quiet"),
+    !inLink("prolific_pid") && button("new_player", forget, ".quiet"),
     html("span", {}, text("your_code", view)),
   );
 }
@@ -72,28 +71,31 @@ export function consent(view, send) {
   );
 }
 
+const offer = (kind, title, hint) => [
+  html(`span.avatar.${kind}`, { "aria-hidden": "true" }, [...title][0]),
+  html("span", {}, html("b", { dir: "auto" }, title), html("span.muted", {}, hint)),
+  html(`span.tag.${kind}`, {}, text(`kind_${kind}`)),
+];
+const liveOffer = (name) =>
+  offer("live", name ?? text("live_title"), text(name ? "live_waiting" : "live_none", { name }));
+
+/** Others come and go. That must not take the focus, the scrolling or a tap from who is choosing. */
+export function updateLobby(view) {
+  const option = document.querySelector('[data-action="live"]');
+  if (option) put(option, liveOffer(view.live));
+}
+
 export function lobby(view, send, onTutorial) {
   const play = (opponent, choice = 0) => () => send({ type: "play", opponent, choice });
-  const option = (kind, title, hint, onclick, action = kind) =>
-    html(
-      "button.option",
-      { type: "button", onclick, "data-action": action },
-      html(`span.avatar.${kind}`, { "aria-hidden": "true" }, [...title][0]),
-      html("span", {}, html("b", { dir: "auto" }, title), html("span.muted", {}, hint)),
-      html(`span.tag.${kind}`, {}, text(`kind_${kind}`)),
-    );
+  const option = (action, onclick, children) =>
+    html("button.option", { type: "button", onclick, "data-action": action }, children);
   let title = "lobby_title";
   let choices = [
-    option(
-      "live",
-      view.live ?? text("live_title"),
-      view.live ? text("live_waiting", { name: view.live }) : text("live_none"),
-      play("live"),
-    ),
+    option("live", play("live"), liveOffer(view.live)),
     ...view.past.map((name, index) =>
-      name && option("replay", name, text("past_hint"), play("past", index), `past${index}`),
+      name && option(`past${index}`, play("past", index), offer("replay", name, text("past_hint"))),
     ),
-    option("bot", text("bot"), text("bot_hint"), play("bot")),
+    option("bot", play("bot"), offer("bot", text("bot"), text("bot_hint"))),
   ];
   if (view.plain) [title, choices] = ["lobby_plain", [button("start", play("bot"), ".primary")]];
   if (view.is_waiting) {

@@ -2,11 +2,10 @@
 
 import { Board, mount } from "./board.js";
 import { html, put } from "./dom.js";
-import { button, heading, keptInTab, label, roundName, showScreen, speak, study, text } from "./page.js";
+import { button, heading, ignoreTaps, keptInTab, label, roundName, showScreen, speak, study, text } from "./page.js";
 
 const WARNING_SECONDS = 5;
 const RETRY_MS = 2000;
-const DOUBLE_TAP_MS = 350;
 
 const nameOf = (opponent) => opponent.name ?? text("bot");
 
@@ -98,16 +97,16 @@ export class TurnScreen {
       speak(instruction);
     }
     this.showHeader(view);
-    if (view.phase === "loading" && this.isLoaded) this.send({ type: "loaded", turn: this.id });
+    // A round may start while its player is in another tab. Their clock waits for their return.
+    const isInSight = this.isLoaded && !document.hidden;
+    if (view.phase === "loading" && isInSight) this.send({ type: "loaded", turn: this.id });
     if (isFresh) this.runClock(view.seconds_left);
     const isSilent = view.phase === "result" && !view.result;
     if (isSilent) this.next();
     const phase = isSilent ? "waiting" : view.phase;
     if (phase !== this.phase) {
       this.phase = this.panel.dataset.phase = phase;
-      this.panel.classList.add("fresh");
-      clearTimeout(this.settling);
-      this.settling = setTimeout(() => this.panel.classList.remove("fresh"), DOUBLE_TAP_MS);
+      ignoreTaps();
       if (phase === "result") this.showResult(view);
       else this.showBoard(view);
     }
