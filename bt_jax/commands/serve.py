@@ -60,9 +60,10 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
 
 
 def _announce(link: str, opened: "OpenStudy") -> None:
+    conditions = (f"{name} (mode {each.mode})" for name, each in opened.study.conditions.items())
     print(
         f"Images:     {len(opened.images):,}\n"
-        f"Conditions: {', '.join(opened.study.conditions)}\n"
+        f"Conditions: {', '.join(conditions)}\n"
         f"Players:    {link}\n"
         f"Live page:  {link}live#{opened.token}  (keep this link private)\n"
         "Ctrl-C stops the game.",

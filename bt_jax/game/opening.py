@@ -5,7 +5,7 @@ import dataclasses
 import json
 import secrets
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from _affect_jax.errors import InputError, name_some
@@ -50,11 +50,7 @@ def open_study(image_dir: StrPath, db: StrPath, study: Study | None = None) -> I
     with database.open_database(path, "rwc") as connection, _sole_server(copies, path):
         last = database.scalar(connection, "SELECT settings FROM studies ORDER BY version DESC")
         study = study or (Study.model_validate_json(last) if last else Study())
-        named = [*(check.image for check in study.checks if check.image), *study.descriptions]
-        if missing := [name for name in named if name not in originals]:
-            raise InputError(f"{image_dir}: lacks {name_some(missing)}, named in the study file")
-        if set(originals) <= {check.image for check in study.checks}:
-            raise InputError(f"{image_dir}: has no images but those of attention checks")
+        _check_images(image_dir, originals, study)
         if last:
             _check_continuity(connection, path, json.loads(last), study)
         prepared = pictures.prepare(originals, copies, connection)
@@ -90,6 +86,20 @@ def _sole_server(folder: Path, path: Path) -> Iterator[None]:
         except sqlite3.OperationalError as error:
             raise InputError(f"{path}: is already being served") from error
         yield
+
+
+def _check_images(folder: StrPath, names: Collection[str], study: Study) -> None:
+    """Refuses a folder with which players would finish early, and miss attention checks."""
+    reserved = [check.image for check in study.checks if check.image]
+    if missing := [name for name in (*reserved, *study.descriptions) if name not in names]:
+        raise InputError(f"{folder}: lacks {name_some(missing)}, named in the study file")
+    count = len(names) - len(set(reserved))
+    last_round = study.rounds or max((check.round for check in study.checks), default=1)
+    if count < (needed := (last_round - 1) * study.images_a_round + 1):
+        raise InputError(
+            f"{folder}: it takes {needed:,} images to reach the study file's round {last_round}, "
+            f"and it has {count:,}{', besides those of attention checks' if reserved else ''}"
+        )
 
 
 def _check_continuity(connection: sqlite3.Connection, path: Path, last: dict, study: Study) -> None:

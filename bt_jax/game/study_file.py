@@ -23,6 +23,13 @@ LINK_FIELDS = ("player", "condition", "PROLIFIC_PID", "STUDY_ID", "SESSION_ID")
 LINK_FIELD = re.compile(r"\{([^{}]*)\}")
 STATIC = resources.files("bt_jax.game") / "static"
 TEXTS: dict[str, str] = json.loads((STATIC / "texts.json").read_text(encoding="utf-8"))
+# Pydantic's own messages for these speak of Python, not of TOML.
+_CAUSES = {
+    "extra_forbidden": "there is no such setting",
+    "tuple_type": 'must be a list, as words = ["joy", "fear"], or [[checks]] in double brackets',
+    "dict_type": "must be a section, as [conditions.NAME]",
+    "model_type": "must be a section, as [conditions.NAME] or [[checks]]",
+}
 
 
 def _check_link(link: str) -> str:
@@ -30,6 +37,8 @@ def _check_link(link: str) -> str:
         raise ValueError("must start with https:// and a host name")
     if unknown := [name for name in LINK_FIELD.findall(link) if name not in LINK_FIELDS]:
         raise ValueError(f"cannot fill in {{{unknown[0]}}}, only {', '.join(LINK_FIELDS)}")
+    if set("{}") & set(LINK_FIELD.sub("", link)):
+        raise ValueError("has a stray brace. Write a value to fill in as {PROLIFIC_PID}")
     return link
 
 
@@ -81,7 +90,7 @@ class Study(_Section):
     """A study's settings. docs/game-study.md describes each."""
 
     title: str = "AffectI"
-    consent: str | None = None
+    consent: str | None = Field(default=None, min_length=1)
     words: tuple[_Name, ...] = Field(default=plutchik.WORDS, min_length=2, max_length=MAX_WORDS)
     rounds: int | None = Field(default=None, ge=1)
     images_a_round: int = Field(default=5, ge=1, le=100)
@@ -158,9 +167,7 @@ def read_study(path: StrPath) -> Study:
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         place = ".".join(str(key + 1 if isinstance(key, int) else key) for key in first["loc"])
-        cause = first["msg"].removeprefix("Value error, ")
-        if first["type"] == "extra_forbidden":
-            cause = "there is no such setting"
-            if first["loc"][-1] in Study.model_fields:
-                cause += " in this section. Move it above the first [section]"
+        cause = _CAUSES.get(first["type"], first["msg"].removeprefix("Value error, "))
+        if first["type"] == "extra_forbidden" and first["loc"][-1] in Study.model_fields:
+            cause += " in this section. Move it above the first [section]"
         raise InputError(": ".join(filter(None, [str(path), place, cause]))) from error

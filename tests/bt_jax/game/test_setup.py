@@ -34,6 +34,11 @@ def test_the_documented_study_file_reads_as_windows_saves_it(repository, tmp_pat
         ("rounds = 0", "rounds: Input should be greater than or equal to 1"),
         ("[conditions.a]\nrounds = 2", "conditions.a.rounds: .* Move it above"),
         ("[conditions.a]\nmode = 'solo'", "conditions.a.mode: Input should be 'full'"),
+        ("[checks]\nround = 1", "checks: must be a list.* double brackets"),
+        ("conditions = ['a', 'b']", "conditions: must be a section"),
+        ("[conditions]\nmode = 'plain'", "conditions.mode: must be a section"),
+        ("consent = ' '", "consent: .* at least 1 character"),
+        ("no_consent_url = 'https://a.invalid/{{PROLIFIC_PID}}'", "has a stray brace"),
         ("words = ['joy', 'Joy']", "has a word twice"),
         ("words = ['a|b', 'c']", "may not hold"),
         ("completion_url = 'https://a.invalid'", "rounds: must be set"),
@@ -89,6 +94,17 @@ def test_every_unreadable_image_is_named_before_play(images, tmp_path):
         pytest.raises(InputError, match=r"cut.png: cannot be read.*phone.heic: .*JPEG"),
         open_study(folder, tmp_path / "a.db"),
     ):
+        pass
+
+
+@pytest.mark.parametrize("settings", [{"rounds": 4}, {"checks": [{"round": 4, "word": "joy"}]}])
+def test_rounds_and_checks_that_the_images_cannot_reach_are_refused(images, tmp_path, settings):
+    with (
+        pytest.raises(InputError, match=r"takes 13 images to reach .* round 4, and it has 12"),
+        open_study(images, tmp_path / "a.db", Study(images_a_round=4, **settings)),
+    ):
+        pass
+    with open_study(images, tmp_path / "a.db", Study(images_a_round=3, **settings)):
         pass
 
 
