@@ -17,9 +17,12 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from game_harness import Server, SimulatedPlayer, by_picture, draw_images, plant_emotions, serving
 
 from bt_jax.game import database
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from tests.bt_jax.game import harness
+from tests.bt_jax.game.harness import Server, SimulatedPlayer
 
 
 async def play(server: Server, players: list[SimulatedPlayer]) -> float:
@@ -36,15 +39,16 @@ async def play(server: Server, players: list[SimulatedPlayer]) -> float:
 def main(count: float = 500, pause: float = 4, rounds: float = 2, images: float = 100) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        draw_images(folder / "images", int(images))
-        emotions = plant_emotions(folder / "images")
-        felt = by_picture(emotions)
+        harness.draw_images(folder / "images", int(images))
+        emotions = harness.plant_emotions(folder / "images")
+        felt = harness.by_picture(emotions)
         players = [
             SimulatedPlayer(felt, rng, pause, live_share=0.5, downloads=True)
             for rng in np.random.default_rng(1).spawn(int(count))
         ]
         gc.disable()  # The players' own pauses would be charged to the server.
-        with serving(folder / "images", folder / "study.db", f"rounds = {int(rounds)}") as server:
+        study = f"rounds = {int(rounds)}"
+        with harness.serving(folder / "images", folder / "study.db", study) as server:
             seconds = asyncio.run(play(server, players))
             server.process.kill()
         with database.open_database(server.db) as connection:

@@ -10,11 +10,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-import game_harness as harness
 import numpy as np
-from game_harness import drag, press, shown_words
 from PIL import Image
 from playwright.sync_api import Page
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from tests.bt_jax.game import harness
+from tests.bt_jax.game.harness import drag, press, shown_words
 
 STUDY = """
 rounds = 1

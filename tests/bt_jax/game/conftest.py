@@ -1,10 +1,8 @@
-"""Plays the game without a network, and finds the harness that plays it with one."""
+"""Plays the game without a network."""
 
 import asyncio
 import contextlib
 import secrets
-import sys
-from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -13,8 +11,6 @@ from bt_jax.game.game import Game
 from bt_jax.game.messages import MESSAGE, Hello
 from bt_jax.game.opening import open_study
 from bt_jax.game.study_file import Study
-
-sys.path.append(str(Path(__file__).parents[3] / "benchmarks"))
 
 
 class Seat:

@@ -2,14 +2,14 @@
 
 import shutil
 
-import game_harness as harness
 import pytest
-from game_harness import drag, press, shown_words
 from playwright.sync_api import expect
 
 import bt_jax
 from bt_jax import plutchik
 from bt_jax.game import export_log, roster
+from tests.bt_jax.game import harness
+from tests.bt_jax.game.harness import drag, press, settle, shown_words
 
 pytestmark = pytest.mark.skipif(not harness.find_chromium(), reason="needs chromium on PATH")
 expect.set_options(timeout=1000 * harness.PATIENCE_SECONDS)
@@ -76,7 +76,7 @@ def test_two_browsers_play_a_whole_round_one_of_them_by_touch(visit, images, tmp
     """
     with harness.serving(images, tmp_path / "study.db", study) as server:
         desk = visit(server, harness.DESKTOP)
-        phone = visit(server, harness.PHONE, "?PROLIFIC_PID=abc&STUDY_ID=s1&SESSION_ID=s2")
+        phone = visit(server, harness.PHONE, "?Prolific_pid=abc&STUDY_ID=s1&SESSION_ID=s2")
         enter(desk, MARKUP)
         enter(phone, "Noor", touch=True)
         press(desk, "live")
@@ -163,15 +163,87 @@ def test_a_lost_answer_is_resent_and_the_live_page_counts_it(visit, images, tmp_
         enter(page)
         press(page, "bot")
         word = shown_words(page)[0]
+        expect_in_sight(page, ".stage, .board button")
         for key in ("1", "0", "Enter"):  # Once a word is chosen, a stray 0 does nothing.
             page.keyboard.press(key)
         expect(page.locator(".result")).to_contain_text("Bot")
+        expect_in_sight(page, ".result button")
         assert len(lost) == 1
         assert export_log(server.db)["chosen"].to_list() == [word]
 
         live = visit(server, harness.DESKTOP, server.live_url.removeprefix(server.url))
         expect(live.locator("#images h3")).to_have_text(f"{MARKUP}.png1 trial")
         expect(visit(server, harness.DESKTOP, "live").get_by_role("alert")).to_contain_text("link")
+
+
+def test_double_clicks_reloads_other_tabs_and_a_restart(visit, images, tmp_path):
+    def double_click(selector):
+        page.locator(selector).wait_for()
+        settle(page)
+        box = page.locator(selector).bounding_box()
+        page.mouse.dblclick(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+
+    def reload_at(selector):
+        page.locator(selector).wait_for()
+        page.reload()
+        page.locator(selector).wait_for()
+
+    db, study = tmp_path / "study.db", "rounds = 1\nimages_a_round = 2\nseconds = 600"
+    with harness.serving(images, db, study) as server:
+        page = visit(server, harness.DESKTOP)
+        enter(page)
+        reload_at(".lobby")
+        # Each new screen starts out deaf to the pointer, wherever a second click would land.
+        page.evaluate(
+            "new MutationObserver(() => window.pointer = getComputedStyle(document.querySelector("
+            "'main button')).pointerEvents).observe(document.querySelector('main'), "
+            "{childList: true})"
+        )
+        press(page, "live")
+        page.locator(".waiting").wait_for()
+        assert page.evaluate("window.pointer") == "none"
+        press(page, "cancel")
+
+        page.evaluate("Object.defineProperty(document, 'hidden', {get: () => !window.isBack})")
+        press(page, "bot")
+        page.locator(".stage img").wait_for(state="attached")
+        page.wait_for_timeout(500)
+        expect(page.locator(".word:enabled")).to_have_count(0)
+        page.evaluate("window.isBack = true; dispatchEvent(new Event('visibilitychange'))")
+        word = shown_words(page)[0]
+        double_click(f'[data-word="{word}"]')
+        expect_order(page, [word])
+        double_click('[data-action="done"]')
+        page.locator(".result, .word:enabled").first.wait_for()
+
+        first, page = page, harness.open_page(page.context, server.url)
+        first.locator(".stopped").wait_for()
+        page.locator(".turn").wait_for()
+        while export_log(db).is_empty():
+            page.wait_for_timeout(50)
+        server.process.kill()
+        expect(page.get_by_role("alert")).to_contain_text("Reconnecting")
+    with harness.serving(images, db, None, f"--port={server.origin.rsplit(':')[-1]}"):
+        expect(page.get_by_role("alert", include_hidden=True)).to_be_empty()
+        at_picture(page, 2)
+        press(page, "none_fits")
+        reload_at(".result")
+        press(page, "next")
+        page.locator(".summary").wait_for()
+        press(page, "continue")
+        reload_at(".done")
+    assert export_log(db)["chosen"].to_list() == [word, None]
+
+
+def expect_in_sight(page, selector):
+    """On a small phone, upright and on its side."""
+    for width, height in [(640, 320), (360, 600)]:
+        page.set_viewport_size({"width": width, "height": height})
+        lowest = page.locator(selector).evaluate_all(
+            "all => Math.max(...all.map(each => each.getBoundingClientRect().bottom))"
+        )
+        assert 0 < lowest <= height
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def test_the_plain_control_in_translation(visit, images, tmp_path):
@@ -196,6 +268,7 @@ def test_the_plain_control_in_translation(visit, images, tmp_path):
         press(page, "start", touch=True)
         assert len(shown_words(page)) == 24
         expect(page.get_by_role("timer")).to_have_count(0)
+        expect_in_sight(page, ".stage, .board button")
         for name in ("GRIEF", "JOY", "Fertig"):
             page.get_by_role("button", name=name, exact=True).tap()
         expect(page.locator(".instruction")).to_contain_text("TRUST")

@@ -7,7 +7,6 @@ import json
 import secrets
 import urllib.parse
 
-import game_harness as harness
 import numpy as np
 import polars as pl
 import pytest
@@ -16,6 +15,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 import bt_jax
 from bt_jax.game import database, limits
+from tests.bt_jax.game import harness
 
 pytestmark = pytest.mark.anyio
 

@@ -1,6 +1,6 @@
 """A game server in a process of its own, simulated players, and a browser.
 
-The game's benchmark, its screenshots and its tests share these. They talk to loopback only.
+The game's benchmark and screenshots use these too. They talk to loopback only.
 """
 
 import asyncio
@@ -234,20 +234,32 @@ def open_page(context: BrowserContext, url: str) -> Page:
     return page
 
 
+def settle(page: Page) -> None:
+    """Waits until a new screen takes taps. Playwright's own retries are slower."""
+    page.evaluate(
+        "async () => { while (document.querySelector('.fresh'))"
+        " await new Promise(resume => setTimeout(resume, 20)) }"
+    )
+
+
 def press(page: Page, action: str, touch: bool = False) -> None:
     """Presses a button of the game."""
     button = page.locator(f'[data-action="{action}"]')
+    button.wait_for()
+    settle(page)
     button.tap() if touch else button.click()
 
 
 def shown_words(page: Page) -> list[str]:
     """Waits for a turn that can be answered, and returns its words."""
     page.locator(".word:enabled").first.wait_for()
+    settle(page)
     return page.locator(".word").evaluate_all("all => all.map(word => word.dataset.word)")
 
 
 def drag(page: Page, words: list[str], touch: bool = False) -> None:
     """Draws one line through these words, with the mouse or with a finger."""
+    settle(page)
     boxes = [page.locator(f'[data-word="{word}"]').bounding_box() for word in words]
     centres = np.array([(b["x"] + b["width"] / 2, b["y"] + b["height"] / 2) for b in boxes if b])
     path = np.concatenate(np.linspace(centres[:-1], centres[1:], 4, axis=1)).tolist()
