@@ -65,9 +65,8 @@ def posteriors(log: Log) -> Iterator[tuple[np.ndarray, ...]]:
 
     def posterior(chunk: Chunk) -> tuple[np.ndarray, ...]:
         scores = problem.solve(chunk, guess).scores
-        covariance = problem.run(programs.covariances, chunk, scores)
-        scores, covariance = chunk.by_image(scores), chunk.by_image(covariance)
-        return chunk.images, scores[:, :words], covariance[:, :words, :words]
+        covariance = chunk.by_image(problem.run(programs.covariances, chunk, scores))
+        return chunk.images, chunk.by_image(scores)[:, :words], covariance[:, :words, :words]
 
     yield from problem.map(posterior)
 
