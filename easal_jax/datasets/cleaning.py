@@ -11,10 +11,13 @@ from _affect_jax.errors import InputError, name_some
 from easal_jax.datasets.record import Dataset, Record
 
 MAX_OUTSIDE = 0.1
+_FEWEST_OUTSIDE = 3
+_MOST_OUTSIDE_AN_IMAGE = 0.5
+_FEWEST_OUTSIDE_AN_IMAGE = 10
 # Gaze is central, so even swapped coordinates mostly land on a landscape image.
 _SWAPPED_SHARE = 0.02
-_SWAPPED_COUNT = 3
 _SWAP_CURES = 4
+_SMALL_SCREEN = 1280  # Images no larger than this are not shown much reduced.
 _CORNER = 0.6
 _CORNER_COUNT = 200
 _LATEST_FIRST_ONSET_MS = 5000
@@ -31,16 +34,14 @@ def settle_on_images(dataset: Dataset, place: Path, max_outside: float = MAX_OUT
     """
     if empty := [record.name for record in dataset if not len(record.fixations)]:
         raise InputError(f"{place}: has no fixations on {name_some(empty)}")
-    total = sum(len(record.fixations) for record in dataset)
-    records, moved, dropped, dropped_if_swapped, cornered = [], 0, 0, 0, 0
+    if max_outside < 1:
+        _check_positions(dataset, place, max_outside)
+    records, moved, dropped = [], 0, 0
     for record in dataset:
         fixations, points = record.fixations, record.fixations.points
         on_image = points.clip(0, np.array(record.shape, np.int32) - 1)
-        near = _near(points, record)
+        near, missed = _near(points, record), (on_image != points).any(axis=1)
         dropped += int((~near).sum())
-        dropped_if_swapped += int((~_near(points[:, ::-1], record)).sum())
-        cornered += int((points < np.multiply(record.shape, _CORNER)).all(axis=1).sum())
-        missed = (on_image != points).any(axis=1)
         moved += int((missed & near).sum())
         viewers = record.viewers
         if viewers is None and fixations.observer is not None:
@@ -51,30 +52,44 @@ def settle_on_images(dataset: Dataset, place: Path, max_outside: float = MAX_OUT
         records.append(
             dataclasses.replace(record, fixations=fixations, viewers=viewers, outside=points[~near])
         )
-
-    problem = f"{place}: {dropped:,} of {total:,} fixations lie outside their image"
-    suspicious = dropped >= max(_SWAPPED_COUNT, _SWAPPED_SHARE * total)
-    if max_outside < 1 and suspicious and dropped_if_swapped * _SWAP_CURES < dropped:
-        raise InputError(
-            f"{problem}, but only {dropped_if_swapped:,} with x and y swapped. "
-            "x must be the column and y the row"
-        )
-    if dropped > max(max_outside * total, _SWAPPED_COUNT - 1):
-        raise InputError(
-            f"{problem}. Are x and y swapped, or screen coordinates? `easal_jax draw` shows "
-            "them; if they are right, raise --max_outside"
-        )
-    telling = dataset.name == "folder" and len(dataset) > 2 and total >= _CORNER_COUNT
-    if max_outside < 1 and telling and cornered > 0.99 * total:
-        raise InputError(
-            f"{place}: all fixations lie in the images' top left corner. If the images were shown "
-            "reduced, give --screen and --placement; if this is right, --max_outside=1"
-        )
     counts = {
         "fixations one pixel outside, moved onto the border": moved,
         "fixations further outside, left out": dropped,
     }
     return dataset.subset(records).counting(counts)
+
+
+def _check_positions(dataset: Dataset, place: Path, max_outside: float) -> None:
+    totals = np.array([len(record.fixations) for record in dataset])
+    outside = np.array([(~_near(one.fixations.points, one)).sum() for one in dataset])
+    total, dropped = totals.sum(), outside.sum()
+    problem = f"{place}: {dropped:,} of {total:,} fixations lie outside their image"
+    if dropped >= max(_FEWEST_OUTSIDE, _SWAPPED_SHARE * total):
+        if_swapped = sum((~_near(one.fixations.points[:, ::-1], one)).sum() for one in dataset)
+        if if_swapped * _SWAP_CURES < dropped:
+            raise InputError(
+                f"{problem}, but only {if_swapped:,} with x and y swapped. "
+                "x must be the column and y the row"
+            )
+    advice = "`easal_jax draw` shows them; if they are right, raise --max_outside"
+    if dropped >= _FEWEST_OUTSIDE and dropped > max_outside * total:
+        raise InputError(f"{problem}. Are x and y swapped, or screen coordinates? {advice}")
+    # One misplaced image hardly moves the whole study's share.
+    mostly = outside > max(max_outside, _MOST_OUTSIDE_AN_IMAGE) * totals
+    misplaced = mostly & (outside >= np.minimum(totals, _FEWEST_OUTSIDE_AN_IMAGE))
+    if names := [record.name for record, bad in zip(dataset, misplaced, strict=True) if bad]:
+        raise InputError(
+            f"{place}: most or all fixations on {name_some(names)} lie outside the image. "
+            f"Was it shown at another size or place? {advice}"
+        )
+    large = [record for record in dataset if max(record.shape) > _SMALL_SCREEN]
+    if dataset.name == "folder" and len(large) > 2:
+        reach = np.concatenate([(one.fixations.points / one.shape).max(axis=1) for one in large])
+        if len(reach) >= _CORNER_COUNT and np.quantile(reach, 0.99) < _CORNER:
+            raise InputError(
+                f"{place}: all fixations lie in the images' top left corner. If the images were "
+                "shown reduced, give --screen and --placement; if this is right, --max_outside=1"
+            )
 
 
 def drop_first_fixations(dataset: Dataset) -> Dataset:
@@ -129,7 +144,10 @@ def _keep(
         values = getattr(record.fixations, field)
         if values is None:
             what = field.removesuffix("_ms")
-            raise InputError(f"{dataset.label}: its fixations have no {what}, to drop {unwanted}")
+            hint = f". Name that column: --columns={what}=YOURS" if dataset.name == "folder" else ""
+            raise InputError(
+                f"{dataset.label}: its fixations have no {what}, to drop {unwanted}{hint}"
+            )
         fixations = record.fixations.select(wanted(values))
         counts[f"{unwanted}, left out"] += len(record.fixations) - len(fixations)
         records.append(dataclasses.replace(record, fixations=fixations))

@@ -46,6 +46,8 @@ class CocoObjects:
         for number, annotation in enumerate(self._annotations, 1):
             try:
                 image = self._images.get(str(annotation["image_id"]), {})
+                if self._images and not image and isinstance(annotation["image_id"], int):
+                    raise ValueError(f"no entry of `images` has the id {annotation['image_id']}")
                 spelling = str(image.get("file_name", annotation["image_id"]))
                 matches = index.matches(spelling)
                 if len(matches) > 1 or not (matches or skip_unmatched):

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from _affect_jax.errors import InputError
-from _affect_jax.images import image_size
 from easal_jax.datasets import reading
 from easal_jax.datasets.masks import outline_patch
 from easal_jax.datasets.record import Dataset, LabelledObject, Record
@@ -44,21 +43,21 @@ def read(source: Path) -> Dataset:
 def _read_objects(path: Path) -> dict[str, tuple[LabelledObject, ...]]:
     found = {}
     with reading.blaming(path, "EMOd's label file"):
-        for entry in reading.as_list(reading.read_mat(path, "AllLabelData")):
-            name = Path(entry["annotation"]["filename"]).stem
+        for entry in np.ravel(reading.read_mat(path, "AllLabelData")):
+            name = Path(entry.annotation.filename).stem
             objects = []
-            for one in reading.as_list(entry["annotation"].get("object", [])):
-                if one["emotion"] not in SENTIMENTS:
-                    raise InputError(f"{path}: image {name}: unknown sentiment {one['emotion']!r}")
-                vertices = np.column_stack([np.ravel(one["polygon"][axis]) for axis in "xy"])
+            for one in np.ravel(getattr(entry.annotation, "object", [])):
+                if one.emotion not in SENTIMENTS:
+                    raise InputError(f"{path}: image {name}: unknown sentiment {one.emotion!r}")
+                vertices = np.column_stack([one.polygon.x, one.polygon.y])
                 patch = functools.partial(outline_patch, vertices, SHAPE)
-                objects.append(LabelledObject(one["name"], one["emotion"], SHAPE, patch))
+                objects.append(LabelledObject(one.name, one.emotion, SHAPE, patch))
             found[name] = tuple(objects)
     return found
 
 
 def _check_shape(image: Path) -> None:
     """Users bring their own copies of the IAPS images, and another crop would shift everything."""
-    height, width = image_size(image)
+    height, width = reading.stored_size(image)
     if abs(width / height * SHAPE[0] / SHAPE[1] - 1) > _SHAPE_TOLERANCE:
         raise InputError(f"{image}: is {width}x{height}, but EMOd's observers saw it at 1024x768")

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,14 +17,18 @@ from easal_jax.datasets.study import COLUMNS, MS_PER_TIME_UNIT, REQUIRED_COLUMNS
 
 # EyeLink writes ".", SMI "-", R "NA", and MATLAB and Python "NaN".
 _MISSING = (".", "-", "na", "n/a", "#n/a", "nan", "null", "none")
-_NUMBERS = ("x", "y", "order", "onset", "image_onset", "duration")
+_TIMES = ("onset", "image_onset", "duration")
+_NUMBERS = ("x", "y", "order", *_TIMES)
 _OBSERVER = pl.col("observer").str.to_lowercase()  # P01 and p01 are one person.
+_TEXT = (".csv", ".tsv", ".txt")
+_IGNORE = "If that column means something else, --columns={}= ignores it"
+_WIDER_THAN_SCREENS = r"^-?\d{3,},\d+$"  # If the comma were a thousands separator.
 _SIDES = ("left", "top", "width", "height")
 
 
 def find_table(source: Path, stem: str) -> Path | None:
     """`source/stem.csv`, or the same name with another table's suffix or letter case."""
-    names = [f"{stem}.{suffix}" for suffix in ("csv", "tsv", "txt", "parquet", "jsonl")]
+    names = [stem + suffix for suffix in (*_TEXT, ".parquet", ".jsonl")]
     found = sorted(path for path in source.iterdir() if path.name.casefold() in names)
     if len(found) > 1:
         raise InputError(f"{name_some(found)}: each could be the table of {stem}; keep one")
@@ -43,18 +48,27 @@ def read_fixations(path: Path, study: Study, counts: collections.Counter[str]) -
         if not re.search("has no (column|header)", str(error)):
             raise
         raise InputError(f"{error}. Name yours as in --columns=x=YOUR_NAME") from error
-    numeric = [name for name in _NUMBERS if name in table.rows.columns]
-    table = _with(table, *(_null_if_missing(name) for name in numeric))
-    table = _with(table, *(_numbers(table, name) for name in numeric))
     if table.rows.is_empty():
         raise InputError(f"{path}: has no fixations below its header")
+    if table.rows["x"][-1] is None and path.suffix.lower() in _TEXT and not _ends_a_line(path):
+        raise table.error(table.rows[LINE][-1], "stops before its x and y: is the file truncated?")
+    numeric = [name for name in _NUMBERS if name in table.rows.columns]
+    table = _with(table, *(_null_if_missing(name) for name in numeric))
+    for name in numeric:
+        try:
+            table = _with(table, _numbers(table, name))
+        except InputError as error:
+            if name in REQUIRED_COLUMNS:
+                raise
+            raise InputError(f"{error}. {_IGNORE.format(name)}") from error
 
     x, y = pl.col("x"), pl.col("y")
     table.refuse(
         x.is_null() != y.is_null(),
         "has only one of x and y: the other is empty or NaN, or the file is truncated",
     )
-    lost = (x == -1) & (y == -1)  # Several trackers' way to say that they lost the eye.
+    # Several trackers' way to say that they lost the eye; but near the centre, people do look.
+    lost = (x == -1) & (y == -1) & (study.coordinates != "centred")
     table = _with(table, pl.when(~lost).then(x).alias("x"), pl.when(~lost).then(y).alias("y"))
     for name in ("image", "observer"):
         table.refuse(x.is_not_null() & pl.col(name).is_null(), f"has a position but no {name}")
@@ -73,9 +87,17 @@ def number_fixations(table: Table, counts: collections.Counter[str]) -> pl.DataF
     """Drops rows without a position, and sorts each viewing, whose `order` then counts from 0."""
     rows = table.rows.drop_nulls("x")
     viewing = [name for name in ("image", "observer", "trial") if name in rows.columns]
-    filled = [name for name in ("order", "onset") if name in rows and rows[name].count()]
+    # A column that never changes within a viewing is the image's place or time in the session.
+    filled = [
+        name
+        for name in ("order", "onset")
+        if name in rows and rows.select((pl.col(name).n_unique().over(viewing) > 1).any()).item()
+    ]
     key = filled[0] if filled else LINE
-    table.refuse(pl.col("x").is_not_null() & pl.col(key).is_null(), f"has a position but no {key}")
+    table.refuse(
+        pl.col("x").is_not_null() & pl.col(key).is_null(),
+        f"has a position but no {key}. {_IGNORE.format(key)}",
+    )
     if key == "order":  # Tobii repeats a fixation on every gaze sample that belongs to it.
         samples = len(rows)
         rows = rows.unique([*viewing, key, "x", "y"], keep="first", maintain_order=True)
@@ -152,13 +174,21 @@ def _chosen(table: Table, column: str, wanted: Sequence[str]) -> pl.DataFrame:
 
 def _numbers(table: Table, name: str) -> pl.Series:
     """Refuses a 1.024 among 395 and 870, which a German spreadsheet means as 1024."""
-    text, values = table.rows[name], table.numbers(name)
-    dotted = text.str.contains(".", literal=True)
+    text = table.rows[name]
+    if name not in _TIMES and text.str.contains(_WIDER_THAN_SCREENS).any():
+        return _with(table, text.str.replace(",", ".", literal=True)).numbers(name)
+    values, dotted = table.numbers(name), text.str.contains(".", literal=True)
     if text.filter(dotted).str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$").all():
         with_point, without = (values.filter(one).abs().to_numpy() for one in (dotted, ~dotted))
         if len(with_point) and len(without) and with_point.max() < np.median(without):
             table.refuse(dotted, f"{name} {{{name}!r}} is ambiguous: write no thousands separator")
     return values
+
+
+def _ends_a_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        return file.read() in b"\r\n"
 
 
 def _null_if_missing(name: str) -> pl.Expr:

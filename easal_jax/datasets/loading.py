@@ -52,6 +52,8 @@ def load_dataset(
         keep_unfixated: Keep images with no fixation left on them, to be drawn.
     """
     source = Path(source)
+    if not 0 <= max_outside <= 1:
+        raise InputError(f"max_outside: {max_outside:g} is not a share from 0 to 1")
     dataset = _read(name, source, split, sigma, category, study)
     if not len(dataset):
         raise InputError(f"{source}: holds no fixations of {name}")

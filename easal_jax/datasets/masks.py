@@ -28,8 +28,9 @@ def outline_patch(vertices: np.ndarray, shape: tuple[int, int]) -> Patch:
     width, height = vertices.max(axis=0) - corner + 1
     canvas = Image.new("L", (width, height))
     path = (np.concatenate([vertices, vertices[:1]]) - corner).ravel().tolist()
-    ImageDraw.Draw(canvas).polygon(path, fill=1)
-    ImageDraw.Draw(canvas).line(path, fill=1)
+    pen = ImageDraw.Draw(canvas)
+    pen.polygon(path, fill=1)
+    pen.line(path, fill=1)
     return Patch(int(top), int(left), np.asarray(canvas).view(bool))
 
 

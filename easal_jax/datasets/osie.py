@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from easal_jax.datasets.reading import images_by_name, locate, read_nus_fixations
+from easal_jax.datasets.reading import images_by_name, locate, read_nus_fixations, stored_size
 from easal_jax.datasets.record import Dataset, Record
 
 SIGMA = 24.0
@@ -14,8 +14,10 @@ def read(source: Path) -> Dataset:
     path = locate(source, "data/eye/fixations.mat", "eye/fixations.mat")
     images = images_by_name(path.parent.parent / "stimuli")
     fixations = read_nus_fixations(path, "fixations", row="fix_y", column="fix_x")
-    records = (
-        Record(name, images.get(name), *SHAPE, points, ignore_exif=True)
-        for name, points in fixations.items()
-    )
+    records = []
+    for name, points in fixations.items():
+        image = images.get(name)
+        # Other studies share this layout, with images of their own size.
+        shape = stored_size(image) if image else SHAPE
+        records.append(Record(name, image, *shape, points, ignore_exif=True))
     return Dataset("osie", SIGMA, tuple(records), (path,))

@@ -3,15 +3,16 @@
 import collections
 import contextlib
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.io
+from PIL import Image
 
 from _affect_jax.errors import InputError
-from _affect_jax.images import IMAGE_SUFFIXES, find_images
+from _affect_jax.images import IMAGE_SUFFIXES, count_pixels, find_images
 from easal_jax.datasets.record import Fixations
 
 _FAR_OUTSIDE = 1e6
@@ -40,6 +41,13 @@ def images_by_name(folder: Path) -> dict[str, Path]:
     return files_by_name(folder, find_images(folder) if folder.is_dir() else [])
 
 
+def stored_size(path: Path) -> tuple[int, int]:
+    """An image's height and width, whatever its EXIF rotation."""
+    count_pixels(path)  # Refuses what is too large, or no image.
+    with Image.open(path) as image:
+        return image.height, image.width
+
+
 @contextlib.contextmanager
 def blaming(path: Path, kind: str) -> Iterator[None]:
     """Turns whatever a damaged or foreign file makes its reader raise into one message."""
@@ -53,13 +61,9 @@ def blaming(path: Path, kind: str) -> Iterator[None]:
 
 
 def read_mat(path: Path, key: str) -> Any:
-    """One variable of a MATLAB file, with structs as dicts and 1x1 arrays as scalars."""
-    return scipy.io.loadmat(path, simplify_cells=True, variable_names=[key])[key]
-
-
-def as_list(structs: Any) -> list[Any]:
-    """Undoes the squeezing of a MATLAB array of one struct."""
-    return [structs] if isinstance(structs, Mapping) else list(structs)
+    """One variable of a MATLAB file, with structs as objects and 1x1 arrays as scalars."""
+    options = {"squeeze_me": True, "struct_as_record": False, "variable_names": [key]}
+    return scipy.io.loadmat(path, **options)[key]
 
 
 def to_pixel(position: np.ndarray, first: int = 0) -> np.ndarray:
@@ -94,10 +98,10 @@ def read_nus_fixations(path: Path, key: str, *, row: str, column: str) -> dict[s
     """Reads the struct array that OSIE and EMOd share; they differ in which field is the row."""
     found = {}
     with blaming(path, "the dataset's fixation file"):
-        for entry in as_list(read_mat(path, key)):
-            subjects = as_list(entry["subjects"])
-            found[Path(entry["img"]).stem] = join_viewings(
-                [np.column_stack([np.ravel(one[row]), np.ravel(one[column])]) for one in subjects],
+        for entry in np.ravel(read_mat(path, key)):  # A single struct loads as a scalar.
+            subjects = [vars(one) for one in np.ravel(entry.subjects)]
+            found[Path(entry.img).stem] = join_viewings(
+                [np.array([one[row], one[column]]).reshape(2, -1).T for one in subjects],
                 [np.ravel(one["fix_duration"]) for one in subjects],
             )
     return found

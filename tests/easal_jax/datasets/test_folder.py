@@ -140,7 +140,6 @@ def test_groups_of_observers(folder):
         (moved(lambda x, y: (y, x)), "but only 0 with x and y swapped"),
         (moved(lambda x, y: (x + 600, y + 300)), "144 of 144 fixations lie outside"),
         (moved(lambda x, y: (x / 64, y / 48)), "look like fractions"),
-        (2 * moved(lambda x, y: (x / 2, y / 2)), "top left corner"),
         (ROWS[24:], "has no fixations on 001"),
         ([], "has no fixations below"),
         ([*ROWS, ("cross", "ann", 1, 1, 0)], "line 146: .* has no image 'cross'"),
@@ -154,6 +153,59 @@ def test_groups_of_observers(folder):
 def test_bad_tables_are_named(folder, rows, message):
     with pytest.raises(InputError, match=rf"fixations\.csv.*{message}"):
         load(folder, rows)
+
+
+def test_gaze_in_one_corner_is_suspect_only_on_images_larger_than_a_screen(folder):
+    rows = 2 * moved(lambda x, y: (x / 2, y / 2))
+    assert len(points(load(folder, rows))) == len(rows)
+    for name in NAMES:
+        studies.write_image(folder / f"images/{name}.png", (48, 1300))
+    with pytest.raises(InputError, match="top left corner"):
+        load(folder)
+
+
+@pytest.mark.parametrize(("inside", "outside"), [(0, 2), (8, 10)])
+def test_one_misplaced_image_is_named(folder, inside, outside):
+    rows = [*ROWS[24:], *ROWS[:inside], *[("001", "ann", 300, 200, 0)] * outside]
+    with pytest.raises(InputError, match="fixations on 001 lie outside"):
+        load(folder, rows)
+    assert len(load(folder, max_outside=1)) == 5 + bool(inside)
+
+
+@pytest.mark.parametrize("rest", ["00", "006,da", "006,dan,", "006,dan,12", "006,dan,12,"])
+def test_a_table_cut_within_a_row_is_refused(folder, rest):
+    path = folder / "fixations.csv"
+    whole = path.read_text()
+    path.write_text(whole.rstrip())
+    assert points(load(folder)) == POINTS
+    path.write_text(whole + rest)
+    with pytest.raises(InputError, match=r"line 146: .*truncated"):
+        load(folder)
+
+
+def test_three_decimals_after_a_comma_are_no_thousands(folder):
+    rows = [(image, who, f"{x + 100},125", f"{y + 90},500", t) for image, who, x, y, t in ROWS]
+    write_table(folder / "fixations.csv", HEADER, rows, ";")
+    assert points(load(folder, study={"rectangle": (100, 90, 64, 48)})) == POINTS
+    write_table(folder / "fixations.csv", HEADER, [*ROWS, ("001", "ann", "1,024", 1, 0)], ";")
+    with pytest.raises(InputError, match="ambiguous"):
+        load(folder)
+
+
+def test_minus_one_is_a_position_when_counted_from_the_centre(folder):
+    dataset = load(
+        folder, [(name, "ann", -1, -1, 0) for name in NAMES], study={"coordinates": "centred"}
+    )
+    assert points(dataset) == [[25, 31]] * len(NAMES)
+
+
+def test_columns_with_our_names_and_another_meaning(folder):
+    header = (*HEADER, "order")
+    repeated = [(*row[:4], row[4] + later, int(row[0])) for row in ROWS for later in (0, 1)]
+    assert len(points(load(folder, repeated, header, drop_first=True))) == 2 * len(ROWS) - 24
+    with pytest.raises(InputError, match=r"order 'AB' is not a number.*--columns=order="):
+        load(folder, [(*row, "AB") for row in ROWS], header)
+    assert points(load(folder, study={"columns": {"order": ""}})) == POINTS
 
 
 def test_unmatched_rows_and_images_can_be_skipped(folder):
@@ -194,7 +246,8 @@ def test_objects_give_the_sizes_where_images_are_absent(tmp_path):
     ("change", "message"),
     [
         ({"sentiment": "happy"}, "sentiment 'happy' is none of"),
-        ({"image_id": 99}, "'99' matches no image"),
+        ({"image_id": 99}, "no entry of `images` has the id 99"),
+        ({"image_id": "dog"}, "'dog' matches no image"),
         ({"bbox": [100, 100, 5, 5]}, "covers no pixel"),
         ({"bbox": None}, "neither a segmentation nor a bbox"),
         ({"segmentation": {"size": [64, 48], "counts": [3072]}}, r"has size \[64, 48\]"),

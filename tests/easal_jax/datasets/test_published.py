@@ -11,6 +11,9 @@ from easal_jax import InputError
 from easal_jax.datasets import assign_splits, load_dataset, take_split
 from tests.easal_jax.datasets.studies import write_image
 
+TURNED = Image.Exif()
+TURNED[0x0112] = 6
+
 
 def cells(items):
     array = np.empty((len(items), 1), object)
@@ -61,9 +64,9 @@ def test_osie_is_one_based_with_x_the_column(osie):
 def test_absent_images_are_left_out_and_labelled(osie):
     with pytest.raises(InputError, match="none of its images"):
         load_dataset("osie", osie, images="required")
-    write_image(osie / "data/stimuli/1002.jpg")
+    write_image(osie / "data/stimuli/1002.jpg", (600, 801), exif=TURNED)
     dataset = load_dataset("osie", osie)
-    assert [record.name for record in dataset] == ["1002"]
+    assert [(record.name, record.shape) for record in dataset] == [("1002", (600, 801))]
     assert "1 of 2 images" in dataset.label
     assert len(load_dataset("osie", osie, images="ignored")) == 2
 
@@ -102,7 +105,7 @@ def test_emod_has_x_as_the_row_and_single_objects(tmp_path):
 def test_emod_without_iaps_is_split_in_proportion(tmp_path):
     names = write_emod(tmp_path, 25)
     for name in names[:21]:
-        write_image(tmp_path / "EMOdImages1019" / f"{name}.jpg")
+        write_image(tmp_path / "EMOdImages1019" / f"{name}.jpg", exif=TURNED)
     test = load_dataset("emod", tmp_path, split="test", fold=3)
     assert len(test) == round(21 * 243 / 1019)
     assert "21 of 25" in test.label
@@ -143,14 +146,12 @@ def test_salicon_2017_is_x_then_y(tmp_path):
 def test_cat2000_keeps_categories_apart_and_ignores_exif(tmp_path):
     fixated = np.zeros((48, 64), np.uint8)
     fixated[3, 60] = 1
-    turned = Image.Exif()
-    turned[0x0112] = 6
     for category in ("Action", "Affective"):
         (tmp_path / "trainSet/FIXATIONLOCS" / category).mkdir(parents=True)
         scipy.io.savemat(
             tmp_path / f"trainSet/FIXATIONLOCS/{category}/001.mat", {"fixLocs": fixated}
         )
-        write_image(tmp_path / f"trainSet/Stimuli/{category}/001.jpg", exif=turned)
+        write_image(tmp_path / f"trainSet/Stimuli/{category}/001.jpg", exif=TURNED)
         write_image(tmp_path / f"trainSet/Stimuli/{category}/Output/001_SaliencyMap.jpg")
     assert [one.name for one in load_dataset("cat2000", tmp_path)] == [
         "Action/001",
