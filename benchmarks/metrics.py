@@ -22,18 +22,10 @@ from easal_jax.analysis import evaluate
 from easal_jax.analysis.blur import fixation_map
 from easal_jax.datasets import Dataset, Record, load_dataset
 
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from tests.easal_jax.analysis.oracle import patched_pysaliency
+
 METRICS = ("nss", "kl", "ig", "auc_judd", "sauc", "cc", "sim")
-
-
-def import_pysaliency() -> types.ModuleType:
-    """pysaliency 0.2.22 uses two names that setuptools and NumPy have since dropped."""
-    unused = types.ModuleType("pkg_resources")
-    unused.resource_string = unused.resource_listdir = None
-    sys.modules.setdefault("pkg_resources", unused)
-    np.trapz = np.trapezoid  # noqa: NPY201
-    import pysaliency
-
-    return pysaliency
 
 
 def write_maps(dataset: Dataset, folder: Path) -> None:
@@ -48,8 +40,14 @@ def write_maps(dataset: Dataset, folder: Path) -> None:
 class Peer:
     """pysaliency's metric functions, without the hashing and caching of its model classes."""
 
-    def __init__(self, dataset: Dataset, bandwidth: float, fallback_share: float) -> None:
-        self.pysaliency = import_pysaliency()
+    def __init__(
+        self,
+        pysaliency: types.ModuleType,
+        dataset: Dataset,
+        bandwidth: float,
+        fallback_share: float,
+    ) -> None:
+        self.pysaliency = pysaliency
         self.dataset, self.bandwidth, self.share = dataset, bandwidth, fallback_share
         self.points = np.concatenate([record.fixations.points for record in dataset])
         self.image = np.repeat(np.arange(len(dataset)), [len(one.fixations) for one in dataset])
@@ -93,7 +91,7 @@ def timed(function: Callable, *arguments: object, **options: object) -> tuple[fl
 def main(source: str, images: str = "700") -> None:
     dataset = load_dataset("osie", source)
     dataset = dataset.subset(dataset.records[: int(images)])
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, patched_pysaliency() as pysaliency:
         os.environ["AFFECT_JAX_CACHE"], folder = scratch, Path(scratch)
         write_maps(dataset, folder)
         options = {"models": {"maps": folder}, "metrics": METRICS, "baselines": False}
@@ -101,7 +99,7 @@ def main(source: str, images: str = "700") -> None:
         warm, ours = timed(evaluate, dataset, **options)
 
         np.seterr(divide="ignore")  # pysaliency takes the log of the fixation map's zeros.
-        peer = Peer(dataset, **ours.smoothing["centre prior"])
+        peer = Peer(pysaliency, dataset, **ours.smoothing["centre prior"])
         first = dataset.records[0]
         peer.score(0, first, folder, *peer.ground_truth(0, first))  # Numba compiles, untimed.
         preparing, scoring, theirs = 0.0, 0.0, []

@@ -1,16 +1,21 @@
 """How much attention each labelled object gets: section 3.1 of the EASal paper."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from _affect_jax.errors import InputError
 from easal_jax.analysis.blur import blur_matrix
+from easal_jax.datasets.masks import crop
 from easal_jax.datasets.record import Dataset, Patch, Record
 
+_BLOCK = 10
+_ROUNDING = 1e-6  # Of float32 sums.
 _SCHEMA = {
     "image": pl.String,
     "object": pl.Int64,
@@ -61,7 +66,9 @@ def object_attention(dataset: Dataset, tolerance: float = 0) -> pl.DataFrame:
     if not 0 <= tolerance < np.inf:
         raise InputError(f"tolerance: {tolerance:g} is not a number of pixels")
     records = usable_for_attention(dataset)
-    rows = [row for one in records for row in _measure_objects(one, dataset.sigma, tolerance)]
+    # These products are small: on a busy machine, BLAS's threads would mostly wait for each other.
+    with threadpool_limits(1, "blas"):
+        rows = [row for one in records for row in _measure_objects(one, dataset.sigma, tolerance)]
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 
@@ -80,30 +87,56 @@ def _measure_objects(record: Record, sigma: float, tolerance: float) -> Iterator
 
 
 class _Heat:
-    """An image's fixation map, drawn only where its largest values can be."""
+    """An image's fixation map, drawn only where its largest values can be.
+
+    The map is a sum of products of two blurs, so the products of the blurs' largest values in each
+    block are a ceiling on it there. Only blocks whose ceiling reaches a known value are drawn.
+    """
 
     def __init__(self, record: Record, sigma: float) -> None:
-        # A mirrored border would double the peak of an object at the image's edge.
-        self._down = blur_matrix(record.height, sigma, "constant")[record.fixations.row].T
-        self._across = blur_matrix(record.width, sigma, "constant")[record.fixations.column]
-        # A sum of Gaussians falls by under 3% between its peak and a lattice of a sixth of sigma.
-        step = max(1, int(sigma / 6))
-        lattice = self._down[::step].copy() @ self._across[:, ::step].copy()
-        high = np.argwhere(lattice >= 0.95 * lattice.max()) * step
-        start, stop = (high.min(axis=0) - step).clip(min=0), high.max(axis=0) + step + 1
-        around = self._draw(*map(slice, start, stop))
-        self._peak = float(around.max())
-        self._summit = start + np.argwhere(around == around.max())
+        self._rows, self._columns = record.fixations.row, record.fixations.column
+        self._down, down_first, down_most = _blurs(record.height, sigma)
+        self._across, across_first, across_most = _blurs(record.width, sigma)
+        self._corners = down_first[self._rows].T @ across_first[self._columns]
+        self._ceilings = down_most[self._rows].T @ across_most[self._columns]
+        self._peak = self._largest(Patch(0, 0, np.broadcast_to(True, record.shape)))
 
     def largest_in(self, patch: Patch) -> float:
         """As a share of the peak."""
-        if _hits(self._summit, patch, 0).any():
-            return 1.0
-        largest = float(self._draw(*patch.window).max(where=patch.mask, initial=0))
-        return min(largest / self._peak, 1.0)
+        share = self._largest(patch) / self._peak
+        return share if share < 1 - _ROUNDING else 1.0
 
-    def _draw(self, rows: slice, columns: slice) -> np.ndarray:
-        return self._down[rows] @ self._across[:, columns]
+    def _largest(self, patch: Patch) -> float:
+        top, left, mask = patch
+        at_corners = mask[-top % _BLOCK :: _BLOCK, -left % _BLOCK :: _BLOCK]
+        corners = tuple(slice(_blocks(one.start), _blocks(one.stop)) for one in patch.window)
+        known = self._corners[corners][at_corners].max(initial=0)
+        touched = tuple(slice(one.start // _BLOCK, _blocks(one.stop)) for one in patch.window)
+        high = crop(self._ceilings[touched] >= known * (1 - _ROUNDING)).window
+        rows, columns = (
+            slice(
+                max(own.start, (first.start + part.start) * _BLOCK),
+                min(own.stop, (first.start + part.stop) * _BLOCK),
+            )
+            for own, first, part in zip(patch.window, touched, high, strict=True)
+        )
+        values = self._down[self._rows, rows].T @ self._across[self._columns, columns]
+        values *= mask[
+            rows.start - top : rows.stop - top, columns.start - left : columns.stop - left
+        ]
+        return float(values.max())
+
+
+@functools.lru_cache(maxsize=16)
+def _blurs(size: int, sigma: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """An axis's `blur_matrix`, and its first and its largest value in each block."""
+    # A mirrored border would double the peak of an object at the image's edge.
+    matrix, starts = blur_matrix(size, sigma, "constant"), np.arange(0, size, _BLOCK)
+    return matrix, matrix.take(starts, axis=1), np.maximum.reduceat(matrix, starts, axis=1)
+
+
+def _blocks(pixels: int) -> int:
+    return -(-pixels // _BLOCK)
 
 
 def _viewers(record: Record) -> int:
@@ -114,8 +147,9 @@ def _viewers(record: Record) -> int:
 def _hits(points: np.ndarray, patch: Patch, tolerance: float) -> np.ndarray:
     """Which points lie on the object, or within `tolerance` of it."""
     local = points - (patch.top, patch.left)
-    hits = ((local >= 0) & (local < patch.mask.shape)).all(axis=1)
-    hits[hits] = patch.mask[tuple(local[hits].T)]
+    (rows, columns), (height, width) = local.T, patch.mask.shape
+    hits = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
+    hits[hits] = patch.mask[rows[hits], columns[hits]]
     if tolerance:
         from scipy.spatial import KDTree  # Slow to import, and seldom needed.
 
@@ -127,11 +161,10 @@ def _hits(points: np.ndarray, patch: Patch, tolerance: float) -> np.ndarray:
 
 def _geometry(patch: Patch, record: Record) -> tuple[float, float]:
     """The area and the eccentricity."""
-    by_row, by_column = (patch.mask.sum(axis, np.int32).astype(float) for axis in (1, 0))
+    ones = patch.mask.view(np.uint8)  # No side reaches 2**16, and narrow sums are the fast ones.
+    by_row, by_column = (ones.sum(axis, np.uint16).astype(float) for axis in (1, 0))
     area = by_row.sum()
     row = patch.top + by_row @ np.arange(len(by_row)) / area
     column = patch.left + by_column @ np.arange(len(by_column)) / area
     distance = np.hypot(row - (record.height - 1) / 2, column - (record.width - 1) / 2)
-    return float(area / (record.height * record.width)), float(
-        2 * distance / np.hypot(*record.shape)
-    )
+    return area / (record.height * record.width), 2 * distance / np.hypot(*record.shape)

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import matplotlib as mpl
 import polars as pl
 
 from _affect_jax.files import StrPath, atomic_output, check_outputs
 from _affect_jax.provenance import check_record, record_inside
 from _affect_jax.tables import write_table
-from easal_jax.analysis import figures, text_tables
+from easal_jax.analysis import text_tables
 from easal_jax.analysis.attention import object_attention, usable_for_attention
 from easal_jax.analysis.names import MEASURE_HEADINGS
 from easal_jax.analysis.sentiment_effects import (
@@ -59,6 +58,10 @@ def write_attention(
     analysis: AttentionAnalysis, out: StrPath, options: Mapping[str, Any] | None = None
 ) -> None:
     """Writes three tables, three figures as PNG and PDF, and `run.json` into the folder `out`."""
+    import matplotlib as mpl  # Slow to import, and the numbers need not wait for it.
+
+    from easal_jax.analysis import figures
+
     out, label = Path(out), analysis.dataset.label
     means, tests = analysis.means, analysis.tests
     tables = {"objects.csv": analysis.objects, "means.csv": means, "tests.csv": tests}
@@ -93,13 +96,13 @@ def format_attention(analysis: AttentionAnalysis) -> str:
     tests = [["images", "measure", "difference", "d", "p", "clustered p", "adjusted [95%]", "p"]]
     chosen = analysis.tests.filter(complexity=ANY_COMPLEXITY, first=EMOTIONAL)
     for row in chosen.iter_rows(named=True):
-        adjusted = (number(row[f"adjusted_{name}"]) for name in ("difference", "low", "high"))
+        adjusted = number(row["adjusted_difference"]), row["adjusted_low"], row["adjusted_high"]
         tests.append(
             [
                 *(row["scope"], MEASURE_HEADINGS[row["measure"]]),
                 *(number(row["difference"]), number(row["d"]), p_value(row["p"])),
                 p_value(row["clustered_p"]),
-                *("{} [{}, {}]".format(*adjusted), p_value(row["adjusted_p"])),
+                *(text_tables.with_interval(*adjusted), p_value(row["adjusted_p"])),
             ]
         )
     if len(chosen):

@@ -15,8 +15,9 @@ from easal_jax.analysis import text_tables
 from easal_jax.analysis.evaluation import Evaluation
 from easal_jax.analysis.names import HEADINGS, HUMAN, LOCATION_METRICS, LOWER_IS_BETTER
 from easal_jax.analysis.text_tables import number, p_value
-from easal_jax.datasets.provenance import describe, write_dataset_record
+from easal_jax.datasets.provenance import count_images, describe, write_dataset_record
 
+_PAIRS_A_PAGE = 14  # LaTeX cuts off a table that is longer than its page.
 _COMPARISON_CAPTION = (
     "Differences between models, with 95% bootstrap intervals over images. "
     "p is the paired t-test's, with Holm's correction for the number of pairs."
@@ -24,28 +25,29 @@ _COMPARISON_CAPTION = (
 
 
 class _Markup(NamedTuple):
-    table: Callable[[text_tables.Rows, str], str]
-    escape: Callable[[str], str]
-    bold: str
-    with_interval: str
-    arrows: tuple[str, str]
+    """By default, for a terminal."""
+
+    table: Callable[[text_tables.Rows, str], str] = lambda rows, _: text_tables.plain(rows)
+    escape: Callable[[str], str] = str
+    arrows: tuple[str, str] = ("", "(lower is better)")
+    bold: str = "{}"
+    regular: str = "{}"
+    with_interval: str = "{} [{}, {}]"
 
 
+_PLAIN = _Markup()
 _MARKUP_BY_SUFFIX = {
-    ".md": _Markup(
-        text_tables.markdown, text_tables.escape_markdown, "**{}**", "{} [{}, {}]", ("↑", "↓")
-    ),
+    ".md": _Markup(text_tables.markdown, text_tables.escape_markdown, ("↑", "↓"), "**{}**"),
     ".tex": _Markup(
         text_tables.latex,
         text_tables.escape_latex,
-        r"\mathbf{{{}}}",
-        r"\shortstack{{${}$ \\ \scriptsize $[{}, {}]$}}",
         (r"$\uparrow$", r"$\downarrow$"),
+        bold=r"$\mathbf{{{}}}$",
+        regular="${}$",
+        with_interval=r"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{} \\[-0.5ex] "
+        r"\scriptsize $[{}, {}]$\end{{tabular}}",
     ),
 }
-_PLAIN = _Markup(
-    lambda rows, _: text_tables.plain(rows), str, "{}", "{} [{}, {}]", ("", "(lower is better)")
-)
 
 
 def format_evaluation(evaluation: Evaluation) -> str:
@@ -83,11 +85,13 @@ def write_paper_table(
     check_table_suffix(path)
     markup = _MARKUP_BY_SUFFIX[Path(path).suffix.lower()]
     dataset = evaluation.dataset
-    caption = f"{dataset.label}, {len(dataset):,} images. {_method(evaluation)}"
+    unseen = " that no model was trained on" if evaluation.trained_on else ""
+    caption = f"{dataset.label}, {count_images(dataset)}{unseen}. {_method(evaluation)}"
     tables = [markup.table(_summary_rows(evaluation, list(evaluation.metrics), markup), caption)]
-    if len(evaluation.models) > 1:
+    pairs = list(_pairs(evaluation).items())
+    for start in range(0, len(pairs), _PAIRS_A_PAGE):
         rows = [["models", *(_heading(metric, markup) for metric in evaluation.metrics)]]
-        for (model, other), pair in _pairs(evaluation).items():
+        for (model, other), pair in pairs[start : start + _PAIRS_A_PAGE]:
             cells = [_estimate(row, "difference", markup) for row in pair.iter_rows(named=True)]
             rows.append([markup.escape(f"{model} - {other}"), *cells])
             rows.append(["p", *map(p_value, pair["p_holm"])])
@@ -128,9 +132,11 @@ def _method(evaluation: Evaluation) -> str:
         sentences.append("Maps were blurred by sigma for KL, EMD, CC and SIM.")
     if human := evaluation.smoothing.get(HUMAN):
         sentences.append(
-            f"The {HUMAN}' fixations, blurred by {human['bandwidth']:.3g} px, "
-            "predict each observer's in turn."
+            f"The {HUMAN} score leaves one observer out at a time, and predicts their fixations by "
+            f"the others', blurred by {human['bandwidth']:.3g} px."
         )
+    if len(evaluation.dataset) == 1:
+        sentences.append("With one image there is no interval or sAUC, and the prior is uniform.")
     return " ".join(sentences)
 
 
@@ -165,5 +171,5 @@ def _heading(metric: str, markup: _Markup) -> str:
 
 
 def _estimate(row: Mapping[str, Any], column: str, markup: _Markup, bold: bool = False) -> str:
-    value = markup.bold.format(number(row[column])) if bold else number(row[column])
-    return markup.with_interval.format(value, number(row["low"]), number(row["high"]))
+    value = (markup.bold if bold else markup.regular).format(number(row[column]))
+    return text_tables.with_interval(value, row["low"], row["high"], markup.with_interval)

@@ -54,8 +54,13 @@ def read_map(path: Path) -> np.ndarray:
             return np.asarray(image if is_grey else image.convert("RGB"))
 
 
-def as_saliency(values: np.ndarray, shape: tuple[int, int], name: object) -> np.ndarray:
-    """Checks a map, and returns it as floats of the image's height and width."""
+def as_saliency(
+    values: np.ndarray, shape: tuple[int, int], name: object, one_size: bool = False
+) -> np.ndarray:
+    """Checks a map, and returns it as floats of the image's height and width.
+
+    Where a model gives maps of `one_size` for every image, none of them is taken for transposed.
+    """
     values = np.asarray(values)
     if values.ndim > 2:
         values = values.squeeze()
@@ -68,7 +73,7 @@ def as_saliency(values: np.ndarray, shape: tuple[int, int], name: object) -> np.
             raise InputError(f"{name}: is in colour; give the grey map, not a heat map or overlay")
     if values.ndim != 2:
         raise InputError(f"{name}: has shape {values.shape}, not a height and a width")
-    if values.shape == shape[::-1] != shape:
+    if values.shape == shape[::-1] != shape and not one_size:
         raise InputError(f"{name}: is transposed: it is {shape[0]} wide and its image {shape[1]}")
     low, high = float(values.min()), float(values.max())
     if not np.isfinite([low, high]).all():

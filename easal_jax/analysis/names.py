@@ -14,7 +14,7 @@ METRICS = tuple(HEADINGS)
 LOWER_IS_BETTER = ("kl", "emd")
 LOCATION_METRICS = ("nss", "ig", "auc_judd", "sauc")
 CENTRE_PRIOR = "centre prior"
-HUMAN = "other observers"
+HUMAN = "human"
 
 MEASURE_HEADINGS = {"as": "AS", "hcs": "HCS", "atti": "AttI"}
 # As in the EASal paper.

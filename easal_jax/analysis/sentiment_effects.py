@@ -69,7 +69,9 @@ def group_tests(objects: pl.DataFrame) -> pl.DataFrame:
         is_first = pair.select(_is(first)).to_series().to_numpy()
         if is_first.any() and not is_first.all():
             keys = {"scope": scope, "complexity": complexity, "first": first, "second": second}
-            rows += [keys | _tests(pair, is_first, measure) for measure in MEASURES]
+            images = pair["image"].rank("dense").to_numpy()
+            covariates = pair.select(pl.col("area").log(), "eccentricity").to_numpy()
+            rows += [keys | _tests(pair[one], is_first, images, covariates) for one in MEASURES]
     if not rows:
         return pl.DataFrame(
             schema=dict.fromkeys(["scope", "complexity", "first", "second", "measure"], pl.String)
@@ -79,12 +81,13 @@ def group_tests(objects: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(rows).with_columns(adjusted_p_holm=holm.over(family)).fill_nan(None)
 
 
-def _tests(pair: pl.DataFrame, is_first: np.ndarray, measure: str) -> dict[str, Any]:
-    values, images = pair[measure].to_numpy(), pair["image"].rank("dense").to_numpy()
-    covariates = pair.select(pl.col("area").log(), "eccentricity").to_numpy()
+def _tests(
+    measure: pl.Series, is_first: np.ndarray, images: np.ndarray, covariates: np.ndarray
+) -> dict[str, Any]:
+    values = measure.to_numpy()
     paper, cohens_d = statistics.independent_difference(values[is_first], values[~is_first])
     row = {
-        "measure": measure,
+        "measure": measure.name,
         "first_objects": int(is_first.sum()),
         "second_objects": int((~is_first).sum()),
         "images": int(images.max()),

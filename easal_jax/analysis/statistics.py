@@ -8,6 +8,7 @@ from scipy import special
 RESAMPLES = 10_000
 CONFIDENCE = 0.95
 _DRAWS_AT_ONCE = 2_000_000
+_MOST_INFLATION = 100  # The variance inflation factor, at an R-squared of 0.99.
 
 
 class Difference(NamedTuple):
@@ -70,7 +71,7 @@ def paired_difference(differences: np.ndarray) -> Difference:
 def independent_difference(first: np.ndarray, second: np.ndarray) -> tuple[Difference, float]:
     """Student's independent-samples t-test, and Cohen's d."""
     df = len(first) + len(second) - 2
-    if df < 1 or np.ptp([*first, *second]) == 0:
+    if df < 1 or np.ptp(np.concatenate([first, second])) == 0:
         return UNDEFINED, np.nan
     spread = np.sqrt((first.var() * len(first) + second.var() * len(second)) / df)
     estimate = float(first.mean() - second.mean())
@@ -104,6 +105,8 @@ def clustered_difference(
     gram, moment = grams.sum(axis=0), moments.sum(axis=0)
     if (np.linalg.matrix_rank(gram - grams, rtol=1e-10, hermitian=True) < width).any():
         return UNDEFINED  # Some one image carries the whole comparison.
+    if np.linalg.inv(gram)[0, 0] * is_first.var() * len(values) > _MOST_INFLATION:
+        return UNDEFINED  # The covariates all but tell the groups apart, so any difference fits.
     estimate = np.linalg.solve(gram, moment)[0]
     without_each = np.linalg.solve(gram - grams, (moment - moments)[..., None])[:, 0, 0]
     variance = (count - 1) * np.mean((without_each - estimate) ** 2)

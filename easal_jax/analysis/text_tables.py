@@ -49,6 +49,7 @@ def latex(rows: Rows, caption: str) -> str:
             r"\begin{table*}",
             r"\centering",
             rf"\caption{{{escape_latex(caption)}}}",
+            r"\smallskip",
             r"\sbox0{%",
             rf"\begin{{tabular}}{{l{'c' * (len(rows[0]) - 1)}}}",
             *[r"\toprule", header, r"\midrule", *body, r"\bottomrule"],
@@ -71,6 +72,13 @@ def escape_latex(text: str) -> str:
 def number(value: float | None) -> str:
     """Three decimals, and a dash for no value."""
     return "-" if value is None else f"{value:z.3f}"
+
+
+def with_interval(
+    value: str, low: float | None, high: float | None, form: str = "{} [{}, {}]"
+) -> str:
+    """The value alone where it has no interval."""
+    return value if low is None else form.format(value, number(low), number(high))
 
 
 def p_value(p: float | None) -> str:

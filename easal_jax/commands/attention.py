@@ -30,6 +30,7 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
         flag_values, images="preferred" if flag_values.split else "ignored"
     )
     analysis = analyse_attention(dataset, flag_values.tolerance)
+    print(format_attention(analysis), flush=True)  # To read while the figures are drawn.
     write_attention(analysis, flag_values.out, flag_values.flag_values_dict())
-    print(f"{format_attention(analysis)}\n\nWrote the tables and figures to {flag_values.out}.")
+    print(f"\nWrote the tables and figures to {flag_values.out}.")
     return 0

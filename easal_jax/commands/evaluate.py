@@ -1,6 +1,6 @@
 """Usage: easal_jax evaluate --dataset=NAME --source=DIR [--maps=DIR]... [--model=NAME]...
 
-Scores models on an eye-tracking dataset, beside the centre prior and the other observers. Several
+Scores models on an eye-tracking dataset, beside the centre prior and the human score. Several
 models are compared by paired tests. Images that a model was trained on are left out, and counted.
 """
 

@@ -1,18 +1,9 @@
-import sys
-import types
-import warnings
-
-import numpy as np
 import pytest
+
+from tests.easal_jax.analysis.oracle import patched_pysaliency
 
 
 @pytest.fixture(scope="module")
 def pysaliency():
-    """pysaliency 0.2.22 uses two names that setuptools and NumPy have since dropped."""
-    unused = types.SimpleNamespace(resource_string=None, resource_listdir=None)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(sys.modules, "pkg_resources", unused)
-        patch.setattr(np, "trapz", np.trapezoid, raising=False)
-        with warnings.catch_warnings(action="ignore"):
-            import pysaliency
-        yield pysaliency
+    with patched_pysaliency() as module:
+        yield module

@@ -8,7 +8,7 @@ from scipy import ndimage, stats
 
 from _affect_jax.provenance import sha256
 from easal_jax import InputError, predict_files
-from easal_jax.analysis import evaluate, metrics
+from easal_jax.analysis import evaluate, metrics, write_paper_table
 from easal_jax.analysis.map_files import as_saliency, find_maps, read_map
 from easal_jax.datasets import Dataset, Fixations, Record, load_dataset, take_split
 from tests.easal_jax.datasets import studies
@@ -97,13 +97,13 @@ def test_no_baseline_sees_the_fixations_that_it_is_scored_on(dataset, evaluation
     prior = density(elsewhere, fitted["centre prior"], np.array(SHAPE), 1 / np.prod(SHAPE))
     points, observer = record.fixations.points, record.fixations.observer
     human = [
-        stats.zscore(density(points[observer != who], fitted["other observers"], 1, prior), None)[
+        stats.zscore(density(points[observer != who], fitted["human"], 1, prior), None)[
             tuple(point)
         ]
         for point, who in zip(points, observer, strict=True)
     ]
     first = dict(evaluation.scores.filter(image=record.name)["model", "nss"].rows())
-    assert first["other observers"] == pytest.approx(np.mean(human), abs=1e-4)
+    assert first["human"] == pytest.approx(np.mean(human), abs=1e-4)
     at_fixations = stats.zscore(prior, None)[tuple(points.T)]
     assert first["centre prior"] == pytest.approx(at_fixations.mean(), abs=1e-4)
     assert evaluation.scores.filter(model="centre prior")["ig"].abs().max() < 1e-6
@@ -116,7 +116,14 @@ def test_summary_and_paired_tests(evaluation):
     test = evaluation.comparisons.filter(metric="cc").row(0, named=True)
     assert 0 < test["low"] < test["difference"] < test["high"]
     assert test["p_holm"] == pytest.approx(stats.ttest_rel(near, far).pvalue)
-    assert len(evaluation.summary.filter(model="other observers")) == 4
+    assert len(evaluation.summary.filter(model="human")) == 4
+
+
+def test_many_models_comparisons_go_on_several_pages(dataset, tmp_path):
+    models = dict.fromkeys("abcdefgh", invented_map)
+    write_paper_table(evaluate(dataset, models, metrics=["nss"]), tmp_path / "t.tex")
+    tables = (tmp_path / "t.tex").read_text().split(r"\begin{table*}")[1:]
+    assert [table.count("  p & ") for table in tables] == [0, 14, 14]
 
 
 def test_as_density_blurs_only_what_is_compared_with_a_blurred_map(dataset):
@@ -207,13 +214,24 @@ def test_bad_maps_are_named(dataset, tmp_path, spoil, message):
         evaluate(dataset, {"maps": tmp_path / "maps"})
 
 
+def test_maps_of_one_size_for_portraits_and_landscapes_are_not_transposed(tmp_path):
+    mixed = of_sizes([SHAPE, SHAPE[::-1]])
+    for name in "01":
+        np.save(tmp_path / name, np.ones(SHAPE))
+    found = evaluate(mixed, {"maps": tmp_path}, metrics=["auc_judd"], baselines=False)
+    np.testing.assert_allclose(found.scores["auc_judd"], 0.5)
+    np.save(tmp_path / "0", np.ones(SHAPE[::-1]))
+    with pytest.raises(InputError, match="is transposed"):
+        evaluate(mixed, {"maps": tmp_path})
+
+
 def test_baselines_on_real_osie(real_data):
     dataset = load_dataset("osie", real_data("osie"), split="test")
     nss = dict(evaluate(dataset, {}, metrics=["nss"]).summary["model", "mean"].rows())
     # Measured independently, on other OSIE images.
     assert nss == {
         "centre prior": pytest.approx(0.93, abs=0.1),
-        "other observers": pytest.approx(4.17, abs=0.25),
+        "human": pytest.approx(4.17, abs=0.25),
     }
 
 
@@ -221,8 +239,12 @@ def test_maps_that_predict_wrote_leave_out_its_training_images(
     tiny_run, tiny_weights, spot_study, tmp_path
 ):
     model = shutil.copytree(tiny_run.folder, tmp_path / "model")
-    predict_files(spot_study / "images", tmp_path / "maps", model=model, weights=tiny_weights)
-    shutil.rmtree(model)  # The maps' own record is enough.
+    shutil.copytree(spot_study / "images", tmp_path / "photos/study")
+    predict_files(tmp_path / "photos", tmp_path / "maps", model=model, weights=tiny_weights)
+    shutil.rmtree(model)  # The maps' own record is enough, even from a subfolder.
     spots = load_dataset("folder", spot_study, sigma=4)
-    result = evaluate(spots, {"maps": tmp_path / "maps"}, metrics=["nss"], baselines=False)
-    assert set(result.trained_on) == {record.name for record in take_split(spots, "train")}
+    ours = tmp_path / "maps/study"
+    theirs = shutil.copytree(ours, tmp_path / "maps/another model")
+    for maps, seen in ((ours, take_split(spots, "train")), (theirs, ())):
+        result = evaluate(spots, {"maps": maps}, metrics=["nss"], baselines=False)
+        assert set(result.trained_on) == {record.name for record in seen}

@@ -63,3 +63,15 @@ def test_there_is_no_test_from_one_image_or_from_equal_values():
     values, is_first, image, size = confounded(0)
     assert np.isnan(statistics.clustered_difference(values, image == 0, image, size).p)
     assert np.isnan(statistics.clustered_difference(values * 0 + 0.1, is_first, image, size).p)
+
+
+def test_nothing_is_adjusted_for_a_covariate_that_tells_the_groups_apart():
+    values, noise = np.random.default_rng(0).random((2, 20))
+    is_first, images = np.arange(20) % 2 == 0, np.arange(20) // 2
+    found = [
+        statistics.clustered_difference(
+            values, is_first, images, (is_first + overlap * noise)[:, None]
+        )
+        for overlap in (0.01, 2)
+    ]
+    assert np.isnan([one.estimate for one in found]).tolist() == [True, False]

@@ -43,7 +43,7 @@ def test_evaluate_in_a_new_process(study, run_command):
     scores = pl.read_csv("s.csv", schema_overrides={"image": pl.String})
     assert ",".join(scores.columns) == "image,nss,kl,ig,emd,auc_judd,sauc,cc,sim"
     assert tuple(scores["image"]) == studies.NAMES
-    for text in (f"{scores['nss'].mean():.3f} [", "centre prior", "other observers"):
+    for text in (f"{scores['nss'].mean():.3f} [", "centre prior", "human"):
         assert text in result.stdout
     record = json.loads((study.parent / "s.csv.run.json").read_text())
     assert len(record["input_sha256"]) == 2 + 6
@@ -54,7 +54,7 @@ def test_paper_tables_keep_names_as_text_and_mark_the_best(run, tmp_path):
     assert "near_&_5% - far|" in run("evaluate", *models, "--table=t.tex", "--out=s.csv")
     run("evaluate", *models, "--table=t.md")
     latex, markdown = ((tmp_path / name).read_text() for name in ("t.tex", "t.md"))
-    assert r"  near\_\&\_5\% & \shortstack{$\mathbf{" in latex
+    assert r"  near\_\&\_5\% & \begin{tabular}[t]{@{}c@{}}$\mathbf{" in latex
     assert latex.count("{") == latex.count("}")
     near, far = markdown.splitlines()[4:6]
     assert near.count("**") == 16
