@@ -11,13 +11,17 @@ if TYPE_CHECKING:
     from easal_jax.predictor import Predictor as Predictor
     from easal_jax.predictor import load as load
     from easal_jax.proposals import Proposal as Proposal
+    from easal_jax.training.config import default_config as default_config
+    from easal_jax.training.loop import train as train
 
 __getattr__ = lazy_exports(
     __name__,
     {
         "Predictor": "predictor",
         "Proposal": "proposals",
+        "default_config": "training.config",
         "load": "predictor",
         "predict_files": "batch",
+        "train": "training.loop",
     },
 )
