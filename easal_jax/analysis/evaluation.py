@@ -1,4 +1,4 @@
-"""Scores models on a dataset, beside the centre prior and the other observers."""
+"""Scores models on a dataset, beside the centre prior and the human score."""
 
 import dataclasses
 import functools
