@@ -10,7 +10,10 @@ and usage errors are instant. If it sets `PARSES_OTHER_FLAGS`, flags that it did
 among its arguments.
 """
 
+import atexit
+import gc
 import importlib
+import io
 import sys
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -51,6 +54,7 @@ def dispatch(package: str, commands: Mapping[str, str], argv: Sequence[str] | No
         print(f"{package}: {problem}\n\n{_program_help(package, commands)}", file=sys.stderr)
         return EXIT_USAGE
 
+    _prepare_process()
     program = f"{package} {name}"
     try:
         return _run(program, importlib.import_module(f"{package}.commands.{name}"), rest)
@@ -69,6 +73,15 @@ def dispatch(package: str, commands: Mapping[str, str], argv: Sequence[str] | No
     except KeyboardInterrupt:
         print(f"{program}: interrupted", file=sys.stderr)
         return EXIT_INTERRUPTED
+
+
+def _prepare_process() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Names need not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Importing JAX makes many lasting objects. Searching them for garbage, on the way in and
+    # again at exit, would be a quarter of the time that a small job takes.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _run(program: str, command: ModuleType, arguments: list[str]) -> int:

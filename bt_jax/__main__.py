@@ -1,8 +1,5 @@
 """The `bt_jax` command."""
 
-import atexit
-import gc
-import io
 import sys
 
 from _affect_jax.cli import dispatch
@@ -21,12 +18,6 @@ COMMANDS = {
 
 def main() -> int:
     """Runs the command line, and returns its exit status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # Words need not fit the terminal's encoding.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    # Importing JAX makes many lasting objects. Searching them for garbage, on the way in and
-    # again at exit, would be a quarter of the time that a small log takes.
-    gc.set_threshold(500_000)
-    atexit.register(gc.freeze)
     return dispatch("bt_jax", COMMANDS)
 
 

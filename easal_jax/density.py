@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -12,6 +13,8 @@ from easal_jax.model.fusion import Scene
 from easal_jax.model.readout import Readout
 
 _SMOOTHING_SCALE = 4
+# Removes the checkerboard that the readout's upsampling leaves, and little else.
+_NOTCH = np.array([-1, 4, 10, 4, -1]) / 16
 
 
 @jax.jit(static_argnames="config")
@@ -21,6 +24,9 @@ def read_out(
     """Densities on a fixed grid, so that a new size of photograph compiles nothing."""
     log_density, _ = Readout(config).apply({"params": params}, features, scene)
     batch, rows, columns = log_density.shape
+    log_density = jnp.einsum(
+        "ir,brc,jc->bij", _notch(rows), log_density, _notch(columns), precision="highest"
+    )
     # Cubic interpolation of the logarithm is smooth, and can give no negative density.
     finer = (batch, rows * _SMOOTHING_SCALE, columns * _SMOOTHING_SCALE)
     return jax.nn.softmax(jax.image.resize(log_density, finer, "cubic"), axis=(1, 2))
@@ -30,3 +36,9 @@ def resize_density(density: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """The float32 density at (height, width), summing to 1."""
     resized = resize(density, size)
     return resized / np.float32(resized.sum(dtype=np.float64))
+
+
+def _notch(size: int) -> np.ndarray:
+    """The filter as a matrix, with a mirrored border."""
+    unit = np.pad(np.eye(size), ((2, 2), (0, 0)), "reflect")
+    return np.tensordot(_NOTCH, [unit[tap : tap + size] for tap in range(5)], 1).astype(np.float32)

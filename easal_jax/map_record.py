@@ -38,10 +38,21 @@ def write_map_record(
 def training_images_behind(folder: Path) -> TrainingImages:
     """What the models that wrote these maps were trained on; nothing, for another program's."""
     merged: dict[str, dict[str, str]] = {}
-    for trained_on in _read(folder).get("trained_on", {}).values():
+    for trained_on in _covering(folder).get("trained_on", {}).values():
         for dataset, images in trained_on.items():
             merged.setdefault(dataset, {}).update(images)
     return merged
+
+
+def _covering(folder: Path) -> dict[str, Any]:
+    """The record of the runs that filled `folder`, which may be a subfolder of their `--out`."""
+    folder = folder.resolve()
+    for out in (folder, *folder.parents):
+        if record := _read(out):
+            outputs = (name for run in (record, *record["earlier_runs"]) for name in run["outputs"])
+            if any((out / name).is_relative_to(folder) for name in outputs):
+                return record
+    return {}
 
 
 def _read(folder: Path) -> dict[str, Any]:

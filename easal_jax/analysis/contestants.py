@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath
-from _affect_jax.provenance import record_inside, sha256
+from _affect_jax.provenance import sha256
 from easal_jax.analysis.map_files import as_saliency, find_maps, read_map
 from easal_jax.datasets.record import Record
 from easal_jax.map_record import TrainingImages, training_images_behind
@@ -52,7 +51,7 @@ class FromFolder(Contestant):
 
     def __init__(self, folder: StrPath) -> None:
         self._folder = Path(folder)
-        super().__init__(training_images_behind(_output_root(self._folder)))
+        super().__init__(training_images_behind(self._folder))
 
     def maps(self, records: Sequence[Record]) -> Iterator[PendingMap]:
         paths = find_maps(self._folder, [record.name for record in records])
@@ -103,18 +102,6 @@ class FromFunction(Contestant):
         for record in records:
             values = np.array(self._function(record))  # The function may reuse its buffer.
             yield functools.partial(as_saliency, values, record.shape, f"the map of {record.name}")
-
-
-def _output_root(folder: Path) -> Path:
-    """The `--out` of the `easal_jax predict` that filled this subfolder; or else the folder."""
-    folder = folder.resolve()
-    for parent in folder.parents:
-        if training_images_behind(parent):
-            record = json.loads(record_inside(parent).read_bytes())
-            outputs = (name for run in (record, *record["earlier_runs"]) for name in run["outputs"])
-            if any((parent / name).is_relative_to(folder) for name in outputs):
-                return parent
-    return folder
 
 
 def as_contestant(model: "Contestant | Predictor | StrPath | Callable") -> Contestant:
