@@ -2,11 +2,13 @@
 
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 
+import flax
 import jax
 import numpy as np
 
-from _affect_jax.compilation import enable_compilation_cache
+from _affect_jax.compilation import compile_without_retracing, enable_compilation_cache
 from _affect_jax.files import StrPath
 from easal_jax.images import resize
 from easal_jax.model.config import TrunkConfig
@@ -48,7 +50,12 @@ class FrozenTrunk:
             images[row] = resize(photograph, self.config.image_size)
         with self._compiling:  # Otherwise every thread would compile it.
             if self._compiled is None:
-                apply = jax.jit(TwoScaleVGG(self.config, self.method).apply)
-                self._compiled = apply.lower(self._variables, images).compile()
+                self._compiled = compile_without_retracing(
+                    TwoScaleVGG(self.config, self.method).apply,
+                    self._variables,
+                    images,
+                    identity=repr((self.config, self.method, flax.__version__)),
+                    source=Path(__file__).parent / "model",
+                )
         features: jax.Array = self._compiled(self._variables, images)
         return features
