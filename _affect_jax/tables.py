@@ -10,11 +10,13 @@ without surrounding spaces, and an empty cell is null, so `007` and `NA` stay wh
 """
 
 import collections
+import contextlib
 import csv
 import dataclasses
 import io
 import itertools
 import json
+import math
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +30,7 @@ from _affect_jax.files import StrPath, atomic_output
 
 LINE = "_line"
 MAX_TITLE_LINES = 100
+LIST_SEPARATOR = "|"
 
 _JSON_LINES = (".jsonl", ".ndjson")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
@@ -122,7 +125,7 @@ def read_blocks(
     elif suffix == ".parquet":
         blocks = _parquet_blocks(Path(source))
     elif suffix in (*_JSON_LINES, ".json"):
-        blocks = _json_blocks(Path(source))
+        blocks = _json_blocks(Path(source), set(wanted.values()))
     else:
         blocks = _delimited_blocks(Path(source), set(wanted.values()))
     unit = "row" if is_frame or suffix == ".parquet" else "line"
@@ -245,6 +248,9 @@ def _count_from(first: int) -> pl.Expr:
 
 
 def _frame_blocks(frame: Any, wanted: set[str]) -> _Blocks:
+    if not isinstance(frame, pl.DataFrame):  # A named index of pandas is a column like any other.
+        levels = [name for name in frame.index.names if name and name not in frame.columns]
+        frame = frame.reset_index(levels) if levels else frame
     names = [str(name) for name in frame.columns]
     for start in range(0, max(len(frame), 1), _BLOCK_ROWS):
         if isinstance(frame, pl.DataFrame):
@@ -252,7 +258,7 @@ def _frame_blocks(frame: Any, wanted: set[str]) -> _Blocks:
         else:
             part = frame.iloc[start : start + _BLOCK_ROWS]
             block = pl.DataFrame(
-                _from_pandas(part.iloc[:, i]).alias(str(i))
+                _from_cells(str(i), part.iloc[:, i].to_numpy(dtype=object, na_value=None).tolist())
                 if _fold(name) in wanted
                 else pl.Series(str(i), dtype=pl.Null).extend_constant(None, len(part))
                 for i, name in enumerate(names)
@@ -260,17 +266,26 @@ def _frame_blocks(frame: Any, wanted: set[str]) -> _Blocks:
         yield names, _numbered(block, _count_from(start + 1))
 
 
-def _from_pandas(column: Any) -> pl.Series:
-    """Unlike `pl.from_pandas`, needs no PyArrow and takes ids of mixed types."""
-    cells = column.to_numpy(dtype=object, na_value=None).tolist()
-    if column.dtype == object and any(_is_list(cell) for cell in cells):
-        lists = [[str(x) for x in (c if _is_list(c) else [c] if c else [])] for c in cells]
-        return pl.Series(lists, dtype=pl.List(pl.String))
-    return pl.Series(cells, strict=False)
+def _from_cells(name: str, cells: list[Any]) -> pl.Series:
+    """Unlike `pl.from_pandas`, needs no PyArrow, and takes mixed ids and text among lists."""
+    if not any(map(_is_list, set(map(type, cells)))):
+        return pl.Series(name, cells, strict=False)
+
+    def as_list(cell: Any) -> list[str]:
+        if isinstance(cell, str):
+            return cell.split(LIST_SEPARATOR) if cell else []
+        items = cell if _is_list(type(cell)) else [cell]
+        return [str(item) for item in items if not _is_gap(item)]
+
+    return pl.Series(name, list(map(as_list, cells)), dtype=pl.List(pl.String))
 
 
-def _is_list(cell: object) -> bool:
-    return hasattr(cell, "__len__") and not isinstance(cell, str)
+def _is_gap(item: object) -> bool:
+    return item is None or (isinstance(item, float) and math.isnan(item))
+
+
+def _is_list(kind: type) -> bool:
+    return hasattr(kind, "__len__") and not issubclass(kind, str)
 
 
 def _parquet_blocks(path: Path) -> _Blocks:
@@ -295,7 +310,7 @@ def _text_blocks(file: TextIO, head: str = "", *, quoted: bool) -> Iterator[str]
             return
 
 
-def _json_blocks(path: Path) -> _Blocks:
+def _json_blocks(path: Path, wanted: set[str]) -> _Blocks:
     first = 1
     with path.open(encoding="utf-8-sig") as file:
         for text in _text_blocks(file, quoted=False):
@@ -304,25 +319,43 @@ def _json_blocks(path: Path) -> _Blocks:
             if numbers.is_empty() and first == 1:
                 raise InputError(f"{path}: is empty")
             if not numbers.is_empty():
-                try:
-                    block = pl.read_ndjson(text.encode(), infer_schema_length=None)
-                except pl.exceptions.PolarsError:
-                    _blame_json_line(path, lines, first)
-                    raise
-                if len(block) != len(numbers):
-                    _blame_json_line(path, lines, first)
+                block = _parse_uniform_json(text, wanted)
+                if block is None or len(block) != len(numbers):
+                    block = _parse_mixed_json(path, lines, first, wanted)
                 yield block.columns, _numbered(block, numbers)
             first += len(lines) - 1
 
 
-def _blame_json_line(path: Path, lines: Iterable[str], first: int) -> None:
+def _parse_uniform_json(text: str, wanted: set[str]) -> pl.DataFrame | None:
+    """None unless each key keeps to one type, which Polars takes for granted."""
+    with contextlib.suppress(pl.exceptions.PolarsError):
+        block = pl.read_ndjson(text.encode(), infer_schema_length=None)
+        texts = [each for each in block if each.dtype == pl.String and _fold(each.name) in wanted]
+        # Where lists and text share a key, Polars prints the lists as text.
+        if not any(each.str.starts_with("[").any() for each in texts):
+            return block
+    return None
+
+
+def _parse_mixed_json(
+    path: Path, lines: Iterable[str], first: int, wanted: set[str]
+) -> pl.DataFrame:
+    """Reads with the standard library. NaN, which Python writes for a gap, is an empty cell."""
+    rows = []
     for number, line in enumerate(lines, first):
+        if not line:
+            continue
         try:
-            is_object = not line or isinstance(json.loads(line, parse_constant=int), dict)
-        except (ValueError, RecursionError):  # `int` refuses NaN, which JSON does not have.
-            is_object = False
-        if not is_object:
+            row = json.loads(line, parse_constant=lambda name: None if name == "NaN" else name)
+        except (ValueError, RecursionError):
+            row = None
+        if not isinstance(row, dict):
             raise InputError(f"{path}, line {number}: is not one whole, valid JSON object")
+        rows.append(row)
+    return pl.DataFrame(
+        _from_cells(name, [row.get(name) if _fold(name) in wanted else None for row in rows])
+        for name in dict.fromkeys(itertools.chain.from_iterable(rows))
+    )
 
 
 def _delimited_blocks(path: Path, wanted: set[str]) -> _Blocks:
@@ -331,14 +364,35 @@ def _delimited_blocks(path: Path, wanted: set[str]) -> _Blocks:
         index, separator, names = _find_header(path, head, wanted)
         first = index + 2
         for text in _text_blocks(file, "".join(head[index + 1 :]), quoted=True):
-            block = _parse_delimited(path, text, separator, len(names), first)
-            cells = [pl.nth(i) for i in range(len(names))]
+            # Files that were joined end to end repeat their byte-order mark and their header.
+            block = _parse_delimited(path, text.replace("\ufeff", ""), separator, len(names), first)
+            _refuse_cut_row(Table(str(path), block), text, separator, names)
             if "'" in text:
-                block = block.with_columns(c.str.replace(f"^'({_FORMULA})", "$1") for c in cells)
-            # Files that were joined end to end repeat their header.
-            repeats = (c.eq_missing(name or None) for c, name in zip(cells, names, strict=True))
-            yield names, block.filter(~pl.all_horizontal(repeats))
+                block = block.with_columns(pl.exclude(LINE).str.replace(f"^'({_FORMULA})", "$1"))
+            yield names, _without_headers(block, names)
             first += text.count("\n")
+
+
+def _refuse_cut_row(table: Table, text: str, separator: str, names: list[str]) -> None:
+    """A short row's missing cells are empty, unless the file stops in the middle of that row."""
+    last = text[text.rfind("\n") + 1 :]
+    if (
+        last.strip(f" \t{separator}")
+        and '"' not in last
+        and any(names[last.count(separator) + 1 :])
+    ):
+        raise table.error(
+            table.rows[LINE][-1],
+            "has too few cells and no line end, so the file may be cut off. "
+            "If it is whole, end it with a line break",
+        )
+
+
+def _without_headers(block: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    named = [(pl.nth(i), name) for i, name in enumerate(names) if name]
+    likely = block.filter(named[0][0].str.ends_with(named[0][1]))
+    headers = likely.filter(cell.str.strip_chars() == name.strip() for cell, name in named)
+    return block.filter(~pl.col(LINE).is_in(headers[LINE].implode())) if len(headers) else block
 
 
 def _find_header(path: Path, lines: list[str], wanted: set[str]) -> tuple[int, str, list[str]]:

@@ -28,6 +28,7 @@ def read(tmp_path, content, name="table.csv", **options):
         (',note, x , image\n0,"a\nb", 1 , 007\n1,,"",NA\n2,,3,"null"\n', [2, 4, 5]),
         ('image,x,note\n007,1,5" nail\n"NA",,\nnull, "3",\n', [2, 3, 4]),
         ("image|x\n007|1\nimage|x\nNA|\nnull|3\n", [2, 4, 5]),
+        ("\ufeffimage, x\n007,1\n\ufeffimage, x\nNA,\nnull,3\n", [2, 4, 5]),
     ],
 )
 @pytest.mark.parametrize("block", [4, 1 << 20])
@@ -44,6 +45,24 @@ def test_json_lines_keep_text_lists_and_line_numbers(tmp_path):
     table = read(tmp_path, content, "table.jsonl")
     assert table.rows.rows() == [(1, "7", ["a"]), (4, "007", [])]
     assert table.ignored == ("more",)
+
+
+@pytest.mark.parametrize("other", ["1", "[2]", "NaN"])
+def test_json_keys_may_change_type_from_line_to_line(tmp_path, other):
+    content = (
+        '{"image": 7, "x": ["a"], "more": {"k": 1}}\n'
+        f'{{"image": "[b]", "x": "a|b", "more": {other}}}\n\n'
+        '{"image": "c", "x": "", "more": 1}\n'
+    )
+    table = read(tmp_path, content, "table.jsonl")
+    assert table.rows.rows() == [(1, "7", ["a"]), (2, "[b]", ["a", "b"]), (4, "c", [])]
+    assert table.ignored == ("more",)
+
+
+def test_a_pandas_index_is_a_column_and_gaps_in_lists_are_no_words():
+    frame = pd.DataFrame({"image": ["i", "j"], "x": [["a", None, np.nan], "a|b"]})
+    for indexed in (frame.set_index("image"), frame.set_index("image", drop=False)):
+        assert read_table(indexed, KNOWN).rows.rows() == [(1, "i", ["a"]), (2, "j", ["a", "b"])]
 
 
 def test_columns_are_mapped_and_dropped(tmp_path):
@@ -78,7 +97,8 @@ def test_data_frames_read_like_files():
         ("t.csv", "image,x\na,1\nb,2,3\n", "line 3: has more cells"),
         ("t.csv", 'image,x\na,1\n"b,2\nc,3\n', "line 3: a quote does not close"),
         ("t.jsonl", '{"x": 1}\n{"x": \n', "line 2: is not one whole, valid JSON"),
-        ("t.jsonl", '{"x": NaN}\n', "line 1: is not one whole, valid JSON"),
+        ("t.jsonl", '[{"x": 1}]\n', "line 1: is not one whole, valid JSON"),
+        ("t.csv", "image,x\na,1\nb", "line 3: has too few cells and no line end"),
         ("t.parquet", "image,x\n", "t.parquet: cannot be read"),
         ("t.xlsx", "PK", "is a workbook"),
     ],
