@@ -34,7 +34,7 @@ def next_words(
         source: As for `read_log`.
         selection: `paper` or `adaptive`.
         vocabulary: The words to choose from. By default they are the log's, or all of Plutchik's
-            if the log has no others and its trials do not each show every word.
+            if the log has no others and does not keep to a few of them.
         size: How many words a trial shows.
         seed: For ties and the order; by default it differs each time.
     """
@@ -87,8 +87,12 @@ def with_vocabulary(log: Log, vocabulary: Sequence[str] | None) -> Log:
     """Adds the words that no trial has shown yet."""
     own = {word_key(word): word for word in log.vocabulary}
     if vocabulary is None:
-        is_fixed_set = len(log) > len(log.images) and (log.shown == len(own)).all()
-        if is_fixed_set or not plutchik.on_the_wheel(own):
+        # A study on all of Plutchik's words would have moved on, and not shown a few twice over.
+        is_repeated = np.bincount(log.image, log.shown * log.count.astype(float)).max() >= 2 * len(
+            own
+        )
+        is_few = 2 * len(own) <= len(plutchik.WORDS) or (log.shown == len(own)).all()
+        if (is_few and is_repeated) or not plutchik.on_the_wheel(own):
             return log
         vocabulary = plutchik.WORDS
     wanted = {word_key(word): word.strip() for word in vocabulary if word.strip()}

@@ -103,6 +103,8 @@ def simulate(
     if not 0 <= within_petal < 1:
         raise InputError(f"within_petal is {within_petal}: it must be at least 0, and below 1")
     crowd = crowd or Crowd()
+    if not 0 <= crowd.random_share <= 1:
+        raise InputError(f"random_share is {crowd.random_share}: it must be 0 to 1")
     rng = np.random.default_rng(seed)
     shape = (images, len(plutchik.WORDS))
     if truth is None:

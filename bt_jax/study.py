@@ -1,6 +1,7 @@
 """`fit`: from logs to the result table, one condition at a time if asked."""
 
 import dataclasses
+import os
 import warnings
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
@@ -28,7 +29,7 @@ def fit(
     prior_sd: float = 2.0,
     columns: Mapping[str, str] | None = None,
     by: str | None = None,
-    exclude_players: Collection[str] = (),
+    exclude_players: Collection[str] | os.PathLike[str] = (),
     stderr: bool = True,
     wide: bool = False,
     **solver: Any,

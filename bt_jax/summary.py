@@ -21,6 +21,8 @@ def describe_log(log: Log) -> list[str]:
     if log.left_out:
         reasons = [f"{rows:,} ({reason})" for reason, rows in log.left_out.items()]
         notes.append(f"Rows left out: {name_some(reasons, 8)}.")
+    if log.absent_players:
+        notes.append(f"Not in the log, so not excluded: {name_some(log.absent_players, 8)}.")
     if log.merged:
         merges = [
             f"{name_some([*map(repr, others)], 3)} into {word}"

@@ -29,7 +29,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         lower_bound=1,
         flag_values=flag_values,
     )
-    flags.DEFINE_list(
+    flags.DEFINE_multi_string(
         "ratings",
         [],
         "Filled sheets, with commas. A rating is accurate, neutral or inaccurate (or a, n, i).",
@@ -51,8 +51,10 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
     out, sheet = flag_values.out, flag_values.sheet
     if not out or Path(out).suffix.lower() not in (".html", ".htm"):
         raise UsageError("give the page to write as --out=FILE.html")
-    options = shared.estimator(flag_values)
-    inputs = [*arguments, flag_values.exclude_players, flag_values.baseline, *flag_values.ratings]
+    if flag_values.sheet_images and not sheet:
+        raise UsageError("--sheet_images needs --sheet=FILE")
+    options, ratings = shared.estimator(flag_values), shared.entries(flag_values.ratings)
+    inputs = [*arguments, flag_values.exclude_players, flag_values.baseline, *ratings]
     shared.check_files(inputs, [sheet], [out])
     log = shared.read(flag_values, arguments, flag_values.by)
 
@@ -67,7 +69,7 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
         options,
         image_dir=flag_values.image_dir,
         baseline=flag_values.baseline,
-        ratings=flag_values.ratings,
+        ratings=ratings,
         target_stderr=flag_values.target_stderr,
         title=flag_values.title or f"Emotion study: {Path(arguments[0]).stem}",
     )

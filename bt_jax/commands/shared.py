@@ -1,5 +1,6 @@
 """The flags and steps that several commands have in common."""
 
+import csv
 import importlib
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,7 +24,7 @@ TABLE_FORMATS = "Its suffix names the format: .csv, .tsv, .parquet or .jsonl."
 
 def define_log_flags(flag_values: flags.FlagValues) -> None:
     """Flags on how to read logs."""
-    flags.DEFINE_list(
+    flags.DEFINE_multi_string(
         "columns",
         [],
         "The log's own names for its columns, as image=prompt,player=worker. "
@@ -92,14 +93,23 @@ def require_logs(arguments: Sequence[str]) -> None:
         raise UsageError("no log given")
 
 
+def entries(values: Iterable[str]) -> list[str]:
+    """The comma-separated entries of a flag that may be given several times."""
+    try:
+        return [entry.strip() for row in csv.reader(values) for entry in row if entry.strip()]
+    except csv.Error as error:
+        raise UsageError("separate a flag's entries with commas") from error
+
+
 def read(flag_values: flags.FlagValues, paths: list[str], by: str | None = None) -> "Log":
     """Reads the logs as the flags say, while JAX is imported."""
-    columns = dict(entry.partition("=")[::2] for entry in flag_values.columns if "=" in entry)
-    if len(columns) < len(flag_values.columns):
+    named = entries(flag_values.columns)
+    columns = dict(entry.partition("=")[::2] for entry in named if "=" in entry)
+    if len(columns) < len(named):
         raise UsageError("--columns takes each name once, as image=prompt,player=worker")
-    from bt_jax.logs.reading import read_log, read_player_list
+    from bt_jax.logs.reading import read_log
 
-    excluded = read_player_list(flag_values.exclude_players) if flag_values.exclude_players else []
+    excluded = Path(flag_values.exclude_players) if flag_values.exclude_players else ()
     with ThreadPoolExecutor(1) as pool:
         pool.submit(importlib.import_module, "bt_jax.study")
         return read_log(paths, columns=columns, by=by, exclude_players=excluded)

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import dataclasses
 import hashlib
+import os
 import re
 import sqlite3
 from collections.abc import Collection, Iterator, Mapping
@@ -37,7 +38,7 @@ def read_log(
     *,
     columns: Mapping[str, str] | None = None,
     by: str | None = None,
-    exclude_players: Collection[str] = (),
+    exclude_players: Collection[str] | os.PathLike[str] = (),
 ) -> Log:
     """Reads and checks one or more logs.
 
@@ -46,15 +47,18 @@ def read_log(
         columns: The log's own name for each column that has one, as `{"image": "prompt"}`.
             An empty name says that the log has no such column.
         by: A column that every row must fill. It is read as the trials' condition.
-        exclude_players: Players whose rows are left out.
+        exclude_players: Players whose rows are left out, or the `Path` of a file that lists them.
 
     Raises:
         InputError: With the file, the line and the cause of the first problem.
     """
     if isinstance(source, Log):
-        if columns or exclude_players:
+        is_split = not by or (
+            by.lower() == source.condition_column.lower() and "" not in source.conditions
+        )
+        if columns or exclude_players or not is_split:
             raise InputError(
-                "columns and exclude_players apply while reading: give them to read_log"
+                "columns, by and exclude_players apply while reading: give them to read_log"
             )
         return source
     mapping = {name.strip().lower(): theirs for name, theirs in (columns or {}).items()}
@@ -68,6 +72,8 @@ def read_log(
     if repeated := [path for path, times in collections.Counter(files).items() if times > 1]:
         raise InputError(f"{repeated[0]}: is given twice, so its trials would count double")
 
+    if isinstance(exclude_players, os.PathLike):
+        exclude_players = read_player_list(exclude_players)
     excluded = [exclude_players] if isinstance(exclude_players, str) else exclude_players
     builder = _Builder(mapping, by, [str(player).strip() for player in excluded])
     hashes: dict[str, str] = {}
@@ -78,7 +84,7 @@ def read_log(
             tables = read_blocks(each, COLUMNS, mapping)
         for table in tables:
             builder.add(table)
-    return dataclasses.replace(builder.finish(), sha256=hashes)
+    return dataclasses.replace(builder.finish(), sha256=hashes, condition_column=by or "condition")
 
 
 def read_player_list(path: StrPath) -> list[str]:
@@ -129,7 +135,11 @@ class _Builder:
     def finish(self) -> Log:
         sources = name_some(list(self._sources)) or "the list of logs"
         if not sum(map(len, self._parts["image"])):
-            reasons = "".join(f"; {n:,} rows left out: {why}" for why, n in self._left_out.items())
+            reasons = "".join(
+                f"; rows left out: {n:,} ({why})" for why, n in self._left_out.items()
+            )
+            if any(why.startswith("status") for why in self._left_out):
+                reasons += ". Only the status ok is fitted; --columns=status= ignores that column"
             raise InputError(f"{sources}: has no trials{reasons}")
         if self._excluded and self._never_seen == set(self._excluded):
             raise InputError(
@@ -145,7 +155,7 @@ class _Builder:
         fields["vocabulary"], position, fields["merged"] = self._words.in_order(used)
         fields["words"] = self._joined("words", position)
         fields |= {name: np.concatenate(parts) for name, parts in self._parts.items()}
-        return Log(**fields, left_out=dict(self._left_out))
+        return Log(**fields, left_out=dict(self._left_out), absent_players=sorted(self._never_seen))
 
     def _joined(self, name: str, position: np.ndarray) -> np.ndarray:
         return np.concatenate([position[part] for part in self._parts.pop(name)])

@@ -10,10 +10,10 @@ import polars as pl
 
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath
-from _affect_jax.tables import write_table
+from _affect_jax.tables import LIST_SEPARATOR, write_table
 
 RANKING, PAIR, TIE = range(3)
-WORD_SEPARATOR = "|"
+WORD_SEPARATOR = LIST_SEPARATOR
 PER_TRIAL = ("image", "player", "condition", "shown", "chosen", "count", "form")
 _BLOCK_TRIALS = 1 << 18
 
@@ -30,6 +30,8 @@ class Log:
         form: [trials] `RANKING`, or a forced choice between two words: `PAIR` or `TIE`.
         words: All trials' words end to end: a trial's chosen ones in order, then its others.
         left_out: How many rows were not read, by reason.
+        absent_players: The players to exclude who were not in the log.
+        condition_column: The column that was read as the condition.
         merged: The other spellings of each word that had some.
         sha256: For each database read, the hash of its rows as CSV. The file's own would miss
             the trials in its write-ahead log, and may change before it is taken.
@@ -48,6 +50,8 @@ class Log:
     form: np.ndarray
     words: np.ndarray
     left_out: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    absent_players: Sequence[str] = ()
+    condition_column: str = "condition"
     merged: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
     sha256: Mapping[str, str] = dataclasses.field(default_factory=dict)
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from _affect_jax import __version__
-from _affect_jax.errors import InputError
+from _affect_jax.errors import InputError, name_some
 from _affect_jax.files import StrPath
 from bt_jax import plutchik
 from bt_jax.fitting.estimation import estimate
@@ -102,8 +102,11 @@ def report(
         systems[_BASELINE] = comparable[_BASELINE] = baseline_degrees
     if failed:
         notes.append(f"Note: {describe_failures(failed)}.")
-    if image_dir and (missing := len(log.images) - len(pictures)):
-        notes.append(f"The image folder has no readable file for {counted(missing, 'image')}.")
+    if image_dir and (missing := [image for image in log.images if image not in pictures]):
+        notes.append(
+            f"The image folder has no readable file for {counted(len(missing), 'image')}: "
+            f"{name_some(missing)}."
+        )
 
     is_wheel = plutchik.on_the_wheel(log.vocabulary) and len(log.vocabulary) > len(plutchik.PETALS)
     spelling = {word.casefold(): word for word in log.vocabulary}

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from PIL import Image, ImageOps
-
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath
+from _affect_jax.images import find_images, read_reduced
 
 
 def thumbnails(folder: StrPath, images: Sequence[str]) -> dict[str, str]:
@@ -21,8 +20,7 @@ def thumbnails(folder: StrPath, images: Sequence[str]) -> dict[str, str]:
     root = Path(folder)
     if not root.is_dir():
         raise InputError(f"{folder}: is not a folder")
-    suffixes = Image.registered_extensions()
-    files = sorted(path for path in root.rglob("*") if path.suffix.lower() in suffixes)
+    files = find_images(root)
     by_id = {path.relative_to(root).with_suffix("").as_posix(): path for path in files}
     by_id |= {path.relative_to(root).as_posix(): path for path in files}
     found = [image for image in images if image in by_id]
@@ -36,13 +34,9 @@ def thumbnails(folder: StrPath, images: Sequence[str]) -> dict[str, str]:
 
 
 def _address(path: Path, side: int) -> str | None:
+    encoded = io.BytesIO()
     try:
-        with Image.open(path, formats=("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")) as image:
-            image.thumbnail((side, side))
-            small = ImageOps.exif_transpose(image).convert("RGBA")
-    except (OSError, ValueError, Image.DecompressionBombError):
+        read_reduced(path, side).save(encoded, "JPEG", quality=70)
+    except InputError:
         return None
-    flat, encoded = Image.new("RGB", small.size, "white"), io.BytesIO()
-    flat.paste(small, mask=small)
-    flat.save(encoded, "JPEG", quality=70)
     return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()

@@ -94,6 +94,22 @@ def test_players_are_reported_and_excluded_only_when_asked(bt, sample_log, tmp_p
     )
 
 
+def test_repeated_columns_add_up_and_a_misspelt_exclusion_is_named(bt, tmp_path):
+    (tmp_path / "log.csv").write_text("pic,worker,shown,chosen\ni,p,a|b,a\ni,Q,a|b,b\n")
+    (tmp_path / "out.txt").write_text("p\nq\n")
+    flags = ["--columns=player=worker", "--columns=image=pic", "--exclude_players=out.txt"]
+    status, text = bt("fit", "log.csv", *flags)
+    assert status == 0 and "1 (excluded player)" in text and "so not excluded: q." in text
+
+
+def test_next_keeps_to_a_study_of_the_eight_primary_emotions():
+    sets = ["joy|trust|fear|surprise", "sadness|disgust|anger|anticipation"]
+    log = pl.DataFrame({"image": "i", "shown": sets * 2, "chosen": ""})
+    words = set(bt_jax.next_words(log, size=24)["shown"][0].split("|"))
+    assert words == set("|".join(sets).split("|"))
+    assert bt_jax.next_words(log[:2], size=24)["shown"][0].count("|") == 23
+
+
 def test_next_prints_six_words_an_image(bt, sample_log):
     status, text = bt("next", sample_log, "--seed=1")
     table = pl.read_csv(text.encode())
@@ -117,6 +133,9 @@ def test_next_prints_six_words_an_image(bt, sample_log):
         ("fit log.csv --out=r.csv --prior_sd=inf", 1, "i (never wins: b)"),
         ("fit log.csv --out=r.csv --players_out=p.csv", 1, "needs a player column"),
         ("simulate", 2, "--out=FILE"),
+        ("simulate --out=s.csv --random_share=nan", 1, "random_share is nan"),
+        ("report log.csv --out=r.html --sheet_images=3", 2, "needs --sheet"),
+        ("report log.csv --out=r.html --ratings=first.csv --ratings=log.csv", 1, "first.csv"),
     ],
 )
 def test_mistakes_get_a_message_and_leave_nothing(bt, tmp_path, arguments, status, message):

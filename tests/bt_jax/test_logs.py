@@ -111,7 +111,7 @@ def test_winners_are_sides_or_words(read, rows, winners):
         ("image,shown,chosen\ni,,\n", "line 2: shown is empty"),
         ("image,shown,chosen\n,a|b,a\n", "line 2: image is empty"),
         ("image,shown,chosen\n", "has no trials"),
-        ("image,shown,chosen,status\ni,a,,done\n", "has no trials; 1 rows left out: status done"),
+        ("image,shown,chosen,status\ni,a,,done\n", r"no trials; .* 1 \(status done\).*status="),
         ("image,shown\ni,a|b\n", "has no column chosen"),
         ("photo,shown,chosen\ni,a|b,a\n", "one of photo may be it"),
         ("left,right,winner\na,b,c\n", "line 2: winner 'c' is not left, right, tie, 'a' or 'b'"),
@@ -140,3 +140,11 @@ def test_columns_can_be_named_or_declared_absent(read):
 def test_a_log_given_twice_is_refused(sample_log):
     with pytest.raises(InputError, match="is given twice"):
         read_log([sample_log, sample_log])
+
+
+def test_a_log_that_is_read_splits_only_by_the_column_it_was_read_by(read):
+    split = read(CLEAN, by="Player")
+    assert read_log(split, by="player") is split
+    for log, by in ((read(CLEAN), "player"), (read(CLEAN), "condition"), (split, "condition")):
+        with pytest.raises(InputError, match="apply while reading"):
+            read_log(log, by=by)

@@ -1,3 +1,5 @@
+import base64
+import io
 import json
 import re
 import shutil
@@ -12,6 +14,7 @@ from scipy import stats
 import bt_jax
 from bt_jax import InputError
 from bt_jax.reporting import diversity, ratings
+from bt_jax.reporting.thumbnails import thumbnails
 
 HOSTILE = "</script><img src=x onerror=alert(1)>$&"
 
@@ -114,6 +117,14 @@ def test_the_command_embeds_pictures_from_the_folder_alone(bt, sample, tmp_path)
     assert status == 0 and "no readable file for 59 images" in text
     assert [image for image, _ in data_of(tmp_path / "r.html")["pictures"]] == ["image00"]
     assert len(pl.read_csv("s.csv")) == 60 * 6
+
+
+def test_a_16_bit_picture_keeps_its_grey_and_a_damaged_one_is_left_out(tmp_path):
+    Image.fromarray(np.full((8, 8), 2**15, np.uint16)).save(tmp_path / "grey.png")
+    (tmp_path / "damaged.jpg").write_text("no picture")
+    (address,) = thumbnails(tmp_path, ["grey", "damaged"]).values()
+    picture = Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2])))
+    assert picture.getpixel((4, 4)) == pytest.approx((128, 128, 128), abs=2)
 
 
 @pytest.mark.parametrize("text", ["a:", "abc: abc:", "ab:a", "abc:ab cde:c"])
