@@ -17,15 +17,17 @@ import bt_jax
 from bt_jax.logs.record import TIE
 
 SEED = 1
+WORLDS = [(1000, 0.7, 1), (1000, 0.8, 1), (1000, 0.9, 1), (60, 0.7, 5)]
 ESTIMATORS = [
     (model, prior) for prior in ("independent", "learned") for model in ("paper", "bt", "luce")
 ]
 
 
-def mean_spearman(scores: np.ndarray, truth: np.ndarray) -> float:
-    """The mean over images of the rank correlation within each."""
-    ranks = (stats.rankdata(each.round(6), axis=1) for each in (scores, truth))
-    return float(stats.pearsonr(*ranks, axis=1).statistic.mean())
+def spearmans(scores: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
+    """The mean over images of the rank correlation within each, and that over all rows."""
+    both = scores.round(6), truth.round(6)
+    within = stats.pearsonr(*(stats.rankdata(each, axis=1) for each in both), axis=1)
+    return within.statistic.mean(), stats.spearmanr(*both, axis=None).statistic
 
 
 def efficiency() -> None:
@@ -37,19 +39,22 @@ def efficiency() -> None:
         *(("luce", "learned", trials, "paper") for trials in (16, 18)),
         *(("luce", "learned", trials, "adaptive") for trials in (12, 16)),
     ]
-    worlds = [(1000, 0.7, 1), (1000, 0.8, 1), (1000, 0.9, 1), (60, 0.7, 5)]
-    print("Spearman with the truth, for (images, within_petal, studies):", *worlds)
+    print(
+        "Spearman with the truth within an image (and over all rows), "
+        "for (images, within_petal, studies):",
+        *WORLDS,
+    )
     for model, prior, trials, selection in arms:
         row = []
-        for images, within_petal, studies in worlds:
+        for images, within_petal, studies in WORLDS:
             results = []
             for seed in range(SEED, SEED + studies):
                 study = bt_jax.simulate(
                     images, trials, seed=seed, selection=selection, within_petal=within_petal
                 )
                 fitted = bt_jax.estimate(study.log, bt_jax.Options(model, prior, stderr=False))
-                results.append(mean_spearman(fitted.score.reshape(images, -1), study.truth))
-            row.append(f"{np.mean(results):.3f}")
+                results.append(spearmans(fitted.score.reshape(images, -1), study.truth))
+            row.append("{:.3f} ({:.3f})".format(*np.mean(results, axis=0)))
         print(f"  {model}, {prior}, {trials} trials, {selection} selection:", *row)
 
 
