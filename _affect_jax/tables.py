@@ -383,7 +383,7 @@ def _refuse_cut_row(table: Table, text: str, separator: str, names: list[str]) -
     ):
         raise table.error(
             table.rows[LINE][-1],
-            "has too few cells and no line end, so the file may be cut off. "
+            "has too few cells and no line end, so the file may be truncated. "
             "If it is whole, end it with a line break",
         )
 
