@@ -16,16 +16,17 @@ StrPath = str | os.PathLike[str]
 @contextlib.contextmanager
 def atomic_output(path: StrPath) -> Iterator[Path]:
     """Yields a temporary path, with the same suffix, that becomes `path` if the block succeeds."""
-    target = Path(path).resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
+    target = Path(os.path.realpath(path))
     temporary = target.with_name(f".{uuid.uuid4().hex}.partial{target.suffix}")
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
         temporary.replace(target)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}") from error
     finally:
-        temporary.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # It would hide the error above.
+            temporary.unlink()
 
 
 def write_json(path: StrPath, content: Any) -> None:

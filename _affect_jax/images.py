@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms
 
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath
@@ -24,10 +24,21 @@ IMAGE_SUFFIXES = frozenset(
 )
 # Photographs that we cannot decode: found all the same, so that they are reported, not missed.
 _CAMERA_SUFFIXES = frozenset({".heic", ".heif", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf"})
+_TURN_BY_ORIENTATION = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _QUARTER_TURNS = (5, 6, 7, 8)
 
 # MAX_PIXELS takes the place of this warning.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+# Its remarks on damaged EXIF name no file, and the pixels are still right.
+warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
 
 
 class ImageTooLargeError(InputError):
@@ -63,28 +74,31 @@ def count_pixels(path: StrPath) -> int:
 def image_size(path: StrPath) -> tuple[int, int]:
     """The height and width of the upright image."""
     with _open(path) as image:
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
-        # Pillow already reports a TIFF's upright size.
-        turned = orientation in _QUARTER_TURNS and image.format != "TIFF"
+        turned = _orientation(image) in _QUARTER_TURNS
         return (image.width, image.height) if turned else (image.height, image.width)
 
 
 def read_upright(path: StrPath) -> Image.Image:
     """The upright RGB image, with anything transparent laid over white."""
     with _open(path) as image:
-        ImageOps.exif_transpose(image, in_place=True)
-        return _to_rgb(image, profiled_modes=("CMYK",))
+        return _upright_rgb(image, profiled_modes=("CMYK",))
 
 
 def read_reduced(path: StrPath, max_side: int) -> Image.Image:
     """Like `read_upright`, for showing to people: no larger than asked, sRGB, and no metadata."""
     with _open(path) as image:
         image.draft(None, (max_side, max_side))
-        ImageOps.exif_transpose(image, in_place=True)
-        reduced = _to_rgb(image, profiled_modes=("CMYK", "RGB"))
+        reduced = _upright_rgb(image, profiled_modes=("CMYK", "RGB"))
         reduced.thumbnail((max_side, max_side), Image.Resampling.LANCZOS)
     reduced.info.clear()
     return reduced
+
+
+def image_comment(path: StrPath) -> str:
+    """The comment in a PNG's or JPEG's header, if it has one."""
+    with _open(path) as image:
+        comment = image.info.get("comment", "")
+    return comment.decode(errors="replace") if isinstance(comment, bytes) else str(comment)
 
 
 def check_size(height: int, width: int, name: object) -> None:
@@ -109,7 +123,8 @@ def _open(path: StrPath) -> Iterator[Image.Image]:
     if suffix in _CAMERA_SUFFIXES:
         raise InputError(f"{path}: {suffix} files cannot be read; save it as JPEG, PNG or TIFF")
     try:
-        with Image.open(path, formats=_FORMATS) as image:
+        # Given a name, Pillow maps an uncompressed TIFF into memory, and scrambles a rotated one.
+        with Path(path).open("rb") as file, Image.open(file, formats=_FORMATS) as image:
             check_size(image.height, image.width, path)
             yield image
     except InputError:
@@ -121,6 +136,28 @@ def _open(path: StrPath) -> Iterator[Image.Image]:
     except Exception as error:  # Decoders raise many types for a damaged file.
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path}: cannot be read: {cause}") from error
+
+
+def _orientation(image: Image.Image) -> int:
+    """The EXIF orientation that is still to be applied. Viewers ignore EXIF that is damaged."""
+    if image.format == "TIFF":  # Pillow turns these itself.
+        return 1
+    try:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # Its parser raises many types.
+        return 1
+
+
+def _upright_rgb(image: Image.Image, profiled_modes: tuple[str, ...]) -> Image.Image:
+    """`ImageOps.exif_transpose` would also rewrite the other tags, and fail on an odd one."""
+    tiles = getattr(image, "tile", [])
+    if "transparency" in image.info and any(tile.args == "RGB;16B" for tile in tiles):
+        # Pillow keeps the pixels' high bytes, but would match them with this colour's low bytes.
+        image.info["transparency"] = tuple(value >> 8 for value in image.info["transparency"])
+    image.load()
+    turn = _TURN_BY_ORIENTATION.get(_orientation(image))
+    rgb = _to_rgb(image, profiled_modes)
+    return rgb if turn is None else rgb.transpose(turn)
 
 
 def _to_rgb(image: Image.Image, profiled_modes: tuple[str, ...]) -> Image.Image:
@@ -141,11 +178,17 @@ def _to_rgb(image: Image.Image, profiled_modes: tuple[str, ...]) -> Image.Image:
 def _to_eight_bits(image: Image.Image) -> Image.Image:
     """Scales deep grey images, which Pillow's own conversion would clip to white.
 
-    White is the top of the smallest range that holds the data, since cameras and scanners keep
-    8 to 14 bits in 16-bit files, and floating-point images run to 1 or to 255.
+    White is 65,535, so that a dark photograph stays dark. But cameras and scanners also keep 8 to
+    12 bits in 16-bit files, which would be all but black, and floating-point images run to 1 or to
+    255. For those it is the top of the smallest range that holds the data.
     """
     values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(min=0)
     peak = float(values.max())
-    unit_range = image.mode == "F" and peak < 2
-    white = 1 if unit_range else 2 ** max(8, 2 * -(-int(peak).bit_length() // 2)) - 1
-    return Image.fromarray(np.rint(values.clip(max=white) * (255 / white)).astype(np.uint8))
+    tops = (2**bits - 1 for bits in (8, 10, 12, 16, 24, 32))
+    white = 1 if image.mode == "F" and peak < 2 else next((t for t in tops if t >= peak), peak)
+    grey = np.rint(values.clip(max=white) * (255 / white)).astype(np.uint8)
+    if getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0:
+        grey = 255 - grey  # In this TIFF zero is white, which Pillow heeds only up to 8 bits.
+    if "transparency" in image.info:
+        grey[values == image.info["transparency"]] = 255
+    return Image.fromarray(grey)

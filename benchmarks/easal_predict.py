@@ -49,8 +49,10 @@ def peer_seconds(trunk: easal_peers.Trunk, scales: list[np.ndarray], at_once: in
         for scale in scales:
             trunk(scale)
 
-    count = max(2, at_once)
+    count = 2 * at_once
     with ThreadPoolExecutor(at_once) as pool:
+        # Our time leaves out each thread's first image, with its set-up and page faults.
+        list(pool.map(one_image, range(at_once)))
         return seconds(lambda: list(pool.map(one_image, range(count)))) / count
 
 

@@ -1,5 +1,6 @@
 """Predicts for files and folders, and writes the maps."""
 
+import contextlib
 import dataclasses
 import functools
 import os
@@ -8,13 +9,14 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from PIL import PngImagePlugin
 from tqdm import tqdm
 
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath, atomic_output
 from _affect_jax.provenance import check_record, record_inside, sha256
 from easal_jax.images import read_image
-from easal_jax.jobs import Job, plan_jobs
+from easal_jax.jobs import SIGNATURE, Job, plan_jobs
 from easal_jax.map_record import COMMAND, write_map_record
 from easal_jax.model.folder import READOUT_FILE, find_model
 from easal_jax.overlay import grey_map, heat_overlay
@@ -65,52 +67,57 @@ def predict_files(
     jobs = plan_jobs(given, Path(out), format, overlay)
     check_record(record_inside(out), COMMAND)
     predictor = load(model, weights=weights)
+    readout_sha256 = sha256(find_model(model) / READOUT_FILE)
 
     batches_in_flight = _PIXELS_IN_FLIGHT // max(1, *(job.pixels for job in jobs))
-    outcomes = map_batches(
-        functools.partial(_run_jobs, predictor),
+    outcomes: dict[Job, str | InputError] = {}
+    steps = map_batches(
+        functools.partial(_run_jobs, predictor, outcomes),
         jobs,
         batch_size=min(predictor.trunk.batch_size, batches_in_flight),
         workers=min(default_workers(), max(1, batches_in_flight // predictor.trunk.batch_size)),
     )
-    written, hashes = Written({}, {}), {}
-    for job, outcome in tqdm(outcomes, "predict", len(jobs), unit="image", disable=not progress):
-        if isinstance(outcome, InputError):
-            written.unreadable[job.image] = str(outcome)
-        else:
-            written.maps[job.image], hashes[str(job.image)] = job.map, outcome
-    outputs = [
-        path.relative_to(out).as_posix()
-        for job in jobs
-        if job.image in written.maps
-        for path in job.outputs
-    ]
-    write_map_record(
-        Path(out),
-        options={"model": model, "format": format, "overlay": overlay},
-        input_hashes=hashes,
-        left_out={str(image): error for image, error in written.unreadable.items()},
-        outputs=outputs,
-        trained_on=predictor.model.trained_on,
-        readout_sha256=sha256(find_model(model) / READOUT_FILE),
-        convolution=predictor.trunk.method,
-    )
-    return written
+    try:
+        with contextlib.closing(steps):  # Waits for the images in flight.
+            for _ in tqdm(steps, "predict", len(jobs), unit="image", disable=not progress):
+                pass
+    finally:  # A stopped run has replaced maps too, which must not pass for an earlier model's.
+        ended = [(job, outcomes[job]) for job in jobs if job in outcomes]
+        hashes = {job: outcome for job, outcome in ended if isinstance(outcome, str)}
+        unreadable = {job.image: str(outcome) for job, outcome in ended if job not in hashes}
+        if ended:
+            write_map_record(
+                Path(out),
+                options={"model": model, "format": format, "overlay": overlay},
+                input_hashes={str(job.image): digest for job, digest in hashes.items()},
+                left_out={str(image): error for image, error in unreadable.items()},
+                outputs=[p.relative_to(out).as_posix() for job in hashes for p in job.outputs],
+                trained_on=predictor.model.trained_on,
+                readout_sha256=readout_sha256,
+                convolution=predictor.trunk.method,
+            )
+    return Written({job.image: job.map for job in hashes}, unreadable)
 
 
-def _run_jobs(predictor: Predictor, jobs: list[Job]) -> list[tuple[Job, str | InputError]]:
-    """Each job with its image's hash, or with the reason that the image could not be read."""
-    photographs, outcomes = {}, dict[Job, str | InputError]()
+def _run_jobs(
+    predictor: Predictor, outcomes: dict[Job, str | InputError], jobs: list[Job]
+) -> list[Job]:
+    """Notes in `outcomes` each finished image's hash, or the reason that it could not be read."""
+    photographs = {}
     for job in jobs:
         try:
-            photographs[job] = read_image(job.image)
-            outcomes[job] = sha256(job.image)
+            photograph = read_image(job.image)
+            if not job.outputs:  # So nothing has checked what its map would replace.
+                raise InputError(f"{job.image}: could not be read when the run began")
+            photographs[job] = photograph
         except InputError as error:
             outcomes[job] = error
     densities = predictor.predict_batch(list(photographs.values())) if photographs else []
     for (job, photograph), density in zip(photographs.items(), densities, strict=True):
+        digest = sha256(job.image)
         _write(job, photograph, density)
-    return list(outcomes.items())
+        outcomes[job] = digest
+    return jobs
 
 
 def _write(job: Job, photograph: np.ndarray, density: np.ndarray) -> None:
@@ -119,7 +126,9 @@ def _write(job: Job, photograph: np.ndarray, density: np.ndarray) -> None:
             with temporary.open("wb") as file:
                 np.save(file, density)
         else:
-            grey_map(density).save(temporary, "PNG", compress_level=1)
+            text = PngImagePlugin.PngInfo()
+            text.add_text("comment", SIGNATURE)
+            grey_map(density).save(temporary, "PNG", compress_level=1, pnginfo=text)
     if job.overlay:
         with atomic_output(job.overlay) as temporary:
-            heat_overlay(photograph, density).save(temporary, "JPEG", quality=92)
+            heat_overlay(photograph, density).save(temporary, "JPEG", quality=92, comment=SIGNATURE)

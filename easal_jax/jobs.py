@@ -1,5 +1,6 @@
 """Decides which files `predict` reads and writes, and refuses clashes before any work."""
 
+import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,12 +8,15 @@ from typing import NamedTuple
 
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath, check_outputs
-from _affect_jax.images import ImageTooLargeError, count_pixels, find_images
+from _affect_jax.images import ImageTooLargeError, count_pixels, find_images, image_comment
 from _affect_jax.provenance import record_inside
+
+# The comment in each picture that `predict` writes, which tells it from a photograph.
+SIGNATURE = "Written by easal_jax predict"
 
 
 class Job(NamedTuple):
-    """One photograph and its outputs. `pixels` is 0 where its header cannot be read."""
+    """One photograph and its outputs. An unreadable header gives 0 `pixels` and no outputs."""
 
     image: Path
     map: Path
@@ -21,6 +25,8 @@ class Job(NamedTuple):
 
     @property
     def outputs(self) -> list[Path]:
+        if not self.pixels:
+            return []
         return [self.map, self.overlay] if self.overlay else [self.map]
 
 
@@ -29,13 +35,16 @@ def plan_jobs(inputs: Sequence[StrPath], out: Path, map_format: str, overlay: bo
     jobs = []
     # Many file systems ignore letter case, so names that differ only in it clash too.
     writer_by_output: dict[str, Path] = {}
-    for image, relative in _images(inputs, out):
+    for image, relative in _images(inputs):
         map_path = out / relative.with_name(f"{relative.stem}.{map_format}")
         overlay_path = map_path.with_name(f"{relative.stem}.overlay.jpg") if overlay else None
+        job = Job(image, map_path, overlay_path, _pixels(image))
         earlier = writer_by_output.get(str(map_path).casefold())
-        if earlier is None:
+        if not job.outputs:  # Such as the raw file that a camera saves beside each JPEG.
+            jobs.append(job)
+        elif earlier is None:
             writer_by_output[str(map_path).casefold()] = image
-            jobs.append(Job(image, map_path, overlay_path, _pixels(image)))
+            jobs.append(job)
         elif os.path.realpath(earlier) != os.path.realpath(image):
             raise InputError(
                 f"{earlier} and {image} would both be written to {map_path}; rename one, "
@@ -45,19 +54,36 @@ def plan_jobs(inputs: Sequence[StrPath], out: Path, map_format: str, overlay: bo
         raise InputError(f"{', '.join(map(str, inputs))}: no images found")
     outputs = [record_inside(out), *(path for job in jobs for path in job.outputs)]
     check_outputs(outputs, [job.image for job in jobs])
-    return jobs
+    _spare_neighbours(outputs, jobs)
+    return list(dict.fromkeys(jobs))
 
 
-def _images(inputs: Sequence[StrPath], out: Path) -> Iterator[tuple[Path, Path]]:
-    """Each image, with its path below the folder that it was found in."""
+def _spare_neighbours(outputs: Sequence[Path], jobs: Sequence[Job]) -> None:
+    """Refuses to replace a photograph that lies beside the inputs, though it is not among them."""
+    folders = {os.path.realpath(folder) for folder in {job.image.parent for job in jobs}}
+    for output in outputs:
+        picture = output.suffix in (".png", ".jpg") and output.exists()
+        if picture and os.path.realpath(output.parent) in folders and not _is_ours(output):
+            raise InputError(
+                f"{output}: would be overwritten, and predict did not write it; "
+                "choose another output folder"
+            )
+
+
+def _is_ours(picture: Path) -> bool:
+    with contextlib.suppress(InputError):
+        return image_comment(picture) == SIGNATURE
+    return False
+
+
+def _images(inputs: Sequence[StrPath]) -> Iterator[tuple[Path, Path]]:
+    """Each image, with its path below the folder that it was found in, less earlier runs' maps."""
     for given in map(Path, inputs):
         if not given.is_dir():
             yield given, Path(given.name)
             continue
-        # An output folder inside this one holds an earlier run's maps, not photographs.
-        holds_out = given.resolve() in out.resolve().parents
         for image in find_images(given):
-            if not (holds_out and image.resolve().is_relative_to(out.resolve())):
+            if not _is_ours(image):
                 yield image, image.relative_to(given)
 
 

@@ -3,7 +3,7 @@
 import collections
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -26,7 +26,7 @@ def map_batches(
     *,
     batch_size: int,
     workers: int,
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yields one result an item, with `function` running on `workers` batches at once."""
     remaining = iter(items)
     pending: collections.deque[Future[Sequence[Result]]] = collections.deque()

@@ -3,12 +3,14 @@
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
 import flax
 import jax
 import numpy as np
 
 from _affect_jax.compilation import compile_without_retracing, enable_compilation_cache
+from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath
 from easal_jax.images import resize
 from easal_jax.model.config import TrunkConfig
@@ -33,6 +35,8 @@ class FrozenTrunk:
     def __init__(
         self, config: TrunkConfig, weights: StrPath | None = None, method: ConvMethod | None = None
     ) -> None:
+        if method and method not in get_args(ConvMethod):
+            raise InputError(f"the method must be one of {get_args(ConvMethod)}, not {method!r}")
         enable_compilation_cache()
         params, self.weights_digest, self.weights_path = load_vgg_weights(config, weights)
         self.config = config

@@ -38,9 +38,10 @@ def find_weights(path: StrPath | None = None) -> Path:
     try:
         return Path(huggingface_hub.hf_hub_download(_REPOSITORY, _FILE, revision=_REVISION))
     except Exception as error:  # The hub's client lets its HTTP library's errors through.
+        cause = getattr(error, "strerror", None) or type(error).__name__
         raise InputError(
-            f"the VGG-16 weights are not cached, and could not be downloaded "
-            f"({type(error).__name__}). On a machine with a network, run `easal_jax download` or "
+            f"the VGG-16 weights are not cached, and could not be downloaded into $HF_HOME "
+            f"({cause}). On a machine with a network, run `easal_jax download` or "
             f"fetch https://huggingface.co/{_REPOSITORY}/resolve/{_REVISION}/{_FILE} (553 MB). "
             f"Copy the file here, then pass --weights=FILE (in Python, weights=FILE) "
             f"or set {WEIGHTS_VARIABLE}=FILE."

@@ -43,8 +43,10 @@ def check_config(config: ConfigDict) -> None:
     trunk, readout, data = config.model.trunk, config.model.readout, config.data
     rules = {
         "epochs and batch_size must be at least 1": min(config.epochs, config.batch_size) >= 1,
+        "seed and weight_decay must be at least 0": min(config.seed, config.weight_decay) >= 0,
         "learning_rate must be above 0": config.learning_rate > 0,
         "feature_dropout must be from 0 to below 1": 0 <= config.feature_dropout < 1,
+        "data.object_dropout must be from 0 to 1": 0 <= data.object_dropout <= 1,
         "data.target_sigma must be above 0": data.target_sigma > 0,
         "data.train_splits must name a split": bool(data.train_splits),
         "data.score_splits must not be among data.train_splits": set(data.score_splits).isdisjoint(
@@ -53,8 +55,13 @@ def check_config(config: ConfigDict) -> None:
         "model.trunk.image_size must be two even numbers of at least 32": len(trunk.image_size) == 2
         and all(side >= 32 and side % 2 == 0 for side in trunk.image_size),
         "model.trunk.widths must be five numbers": len(trunk.widths) == 5,
+        "model.readout.centre_bias_grid must be two numbers": len(readout.centre_bias_grid) == 2,
         "the sizes in model.readout must be at least 1": min(
-            readout.fused_channels, readout.hidden_channels, readout.upsampling, *readout.dilations
+            readout.fused_channels,
+            readout.hidden_channels,
+            readout.upsampling,
+            *readout.dilations,
+            *readout.centre_bias_grid,
         )
         >= 1,
     }

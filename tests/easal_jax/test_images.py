@@ -76,6 +76,47 @@ def test_what_is_transparent_is_white(tmp_path, mode):
     assert saved_and_read(image, tmp_path / "a.png").tolist() == [[[255] * 3, [0] * 3]]
 
 
+@pytest.mark.parametrize("mode", ["L", "P", "RGBA", "CMYK"])
+def test_a_rotated_uncompressed_tiff(tmp_path, mode):
+    stored = Image.fromarray(np.rot90(GREY)).convert(mode)
+    pixels = saved_and_read(stored, tmp_path / "a.tif", tiffinfo={ExifTags.Base.Orientation: 6})
+    assert (pixels == GREY[..., None]).all()
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+def test_damaged_exif_does_not_hide_the_pixels(tmp_path, suffix):
+    # Orientation 6, and a resolution that is text.
+    tags = struct.pack(">HHHIHHHHI4sI", 2, 274, 3, 1, 6, 0, 282, 2, 3, b"72", 0)
+    for exif, stored in [(b"MM\0*\0\0\0\x08" + tags, STORED[6]), (b"nonsense", COLOUR)]:
+        path, image = tmp_path / f"a.{suffix}", Image.fromarray(stored)
+        assert abs(saved_and_read(image, path, exif=b"Exif\0\0" + exif) - COLOUR).mean() < 3
+
+
+def test_dark_sixteen_bit_grey_stays_dark(tmp_path):
+    image = Image.fromarray(GREY.astype(np.uint16) // 8 * 257)
+    assert (saved_and_read(image, tmp_path / "a.png") == GREY[..., None] // 8).all()
+
+
+def test_sixteen_bit_grey_where_zero_is_white(tmp_path):
+    image = Image.fromarray(65535 - GREY.astype(np.uint16) * 257)
+    tags = {ExifTags.Base.PhotometricInterpretation: 0}
+    assert (saved_and_read(image, tmp_path / "a.tif", tiffinfo=tags) == GREY[..., None]).all()
+
+
+@pytest.mark.parametrize(("colour_type", "channels"), [(0, 1), (2, 3)])
+def test_a_sixteen_bit_transparent_value(tmp_path, colour_type, channels):
+    samples = np.repeat([0x3264, 0x6464], channels).astype(">u2").tobytes()
+    chunks = [
+        b"IHDR" + struct.pack(">IIBBBBB", 2, 1, 16, colour_type, 0, 0, 0),
+        b"tRNS" + samples[: 2 * channels],
+        b"IDAT" + zlib.compress(b"\0" + samples),
+        b"IEND",
+    ]
+    framed = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
+    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+    assert read_image(tmp_path / "a.png").tolist() == [[[255] * 3, [100] * 3]]
+
+
 def test_a_palette(tmp_path):
     image = Image.fromarray(COLOUR).quantize(256)
     assert abs(saved_and_read(image, tmp_path / "a.gif") - COLOUR).mean() < 4

@@ -32,9 +32,14 @@ def test_a_file_named_twice_is_done_once(plan):
     assert len(plan(["in/a.jpg"], ["in", "in/../in/a.jpg"])) == 2
 
 
-def test_an_earlier_run_inside_the_input_folder_is_not_input(plan):
-    outputs = plan(["in/a.jpg", "in/maps/a.png"], ["in"], out="in/maps")
-    assert outputs == ["in/maps/a.png", "in/maps/a.overlay.jpg"]
+def test_a_raw_file_does_not_clash_with_its_jpeg(plan, tmp_path):
+    (tmp_path / "a.CR2").touch()
+    assert plan(["a.JPG"], ["."]) == ["out/a.png", "out/a.overlay.jpg"]
+
+
+def test_a_link_to_itself_is_only_unreadable(plan, tmp_path):
+    (tmp_path / "b.jpg").symlink_to("b.jpg")
+    assert plan(["a.jpg"], ["."]) == ["out/a.png", "out/a.overlay.jpg"]
 
 
 @pytest.mark.parametrize(
@@ -46,6 +51,8 @@ def test_an_earlier_run_inside_the_input_folder_is_not_input(plan):
         (["in/a.jpg", "in/a.overlay.jpg"], ["in"], "in", "would overwrite the input"),
         (["a.jpg", "out/a.png/b.jpg"], ["a.jpg"], "out", "is a folder"),
         (["a.jpg", "b.jpg"], ["a.jpg"], "b.jpg", "is not a folder"),
+        (["in/a.jpg", "in/sub/a.png"], ["in"], "in/sub", "would overwrite the input"),
+        (["a.jpg", "a.png"], ["a.jpg"], ".", "a.png: would be overwritten"),
         (["in/a.pdf"], ["in"], "out", "in: no images found"),
     ],
 )

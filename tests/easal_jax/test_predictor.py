@@ -72,3 +72,8 @@ def test_the_overlay_is_hot_at_the_peak_and_leaves_its_input_alone():
     overlay = np.asarray(heat_overlay(photograph, saliency))
     assert overlay[1, 1, 0] > 200 and overlay[0, 0, 0] < 100
     assert (photograph == 100).all()
+
+
+def test_an_unknown_method_is_refused():
+    with pytest.raises(easal_jax.InputError, match="not 'bfloat16'"):
+        easal_jax.load(method="bfloat16")

@@ -111,6 +111,7 @@ def test_the_command_and_a_dataset_without_objects(run_command, spot_study, tiny
     [
         ("--config.epoch=3", "epoch"),
         ("--config.epochs=many", "many"),
+        ("--config.seed=-1", "at least 0"),
         ("--config.epochs=0", "at least 1"),
         ("--config.data.score_splits=('train',)", "must not be among"),
         ("--config.data.source=nowhere", "nowhere: is not a folder"),
