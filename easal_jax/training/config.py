@@ -40,7 +40,12 @@ def default_config() -> ConfigDict:
 
 def check_config(config: ConfigDict) -> None:
     """Refuses values that would fail late, or give a model or a score that means nothing."""
+    if not isinstance(config, ConfigDict) or not set(default_config()) <= set(config):
+        raise InputError("config: must be easal_jax.default_config(), with any changes")
     trunk, readout, data = config.model.trunk, config.model.readout, config.data
+    sizes = (*trunk.image_size, *trunk.widths, *readout.dilations, *readout.centre_bias_grid)
+    if not all(isinstance(size, int) for size in sizes):
+        raise InputError("config: the sizes in model must be whole numbers")
     rules = {
         "epochs and batch_size must be at least 1": min(config.epochs, config.batch_size) >= 1,
         "seed and weight_decay must be at least 0": min(config.seed, config.weight_decay) >= 0,

@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from ml_collections import ConfigDict
 from scipy import special, stats
 
 import easal_jax
@@ -78,6 +79,11 @@ def test_another_run_is_not_overwritten(tiny_run, tiny_config, tiny_weights):
         train(config, tiny_run.folder.parent, weights=tiny_weights)
 
 
+def test_a_config_that_lacks_the_defaults_is_refused(tmp_path):
+    with pytest.raises(InputError, match="default_config"):
+        train(ConfigDict({"epochs": 3}), tmp_path)
+
+
 def test_a_diverging_run_writes_no_model(tiny_config, tiny_weights, tmp_path):
     config = tiny_config()
     config.learning_rate = 1e30
@@ -112,6 +118,7 @@ def test_the_command_and_a_dataset_without_objects(run_command, spot_study, tiny
         ("--config.epoch=3", "epoch"),
         ("--config.epochs=many", "many"),
         ("--config.seed=-1", "at least 0"),
+        ("--config.model.trunk.image_size=(600.0,800)", "whole numbers"),
         ("--config.epochs=0", "at least 1"),
         ("--config.data.score_splits=('train',)", "must not be among"),
         ("--config.data.source=nowhere", "nowhere: is not a folder"),
