@@ -35,6 +35,10 @@ def find_weights(path: StrPath | None = None) -> Path:
         if not Path(given).is_file():
             raise InputError(f"{given}: no such weights file")
         return Path(given)
+    # The hub's download calls home even for a cached file, which a firewall can make slow.
+    cached = huggingface_hub.try_to_load_from_cache(_REPOSITORY, _FILE, revision=_REVISION)
+    if isinstance(cached, str):
+        return Path(cached)
     try:
         return Path(huggingface_hub.hf_hub_download(_REPOSITORY, _FILE, revision=_REVISION))
     except Exception as error:  # The hub's client lets its HTTP library's errors through.

@@ -1,5 +1,6 @@
 """The trunks, with the hub's ImageNet weights, against PyTorch."""
 
+import huggingface_hub
 import jax
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from easal_jax.images import read_image, resize
 from easal_jax.model import conv
 from easal_jax.model.config import TrunkConfig
 from easal_jax.model.vgg import VGG16, TwoScaleVGG, frozen_variables
-from easal_jax.model.vgg_weights import load_vgg_weights
+from easal_jax.model.vgg_weights import find_weights, load_vgg_weights
 
 # Odd at every pooling but the first, so that rounding up matters.
 CONFIG = TrunkConfig(image_size=(70, 102), last_pool=True)
@@ -110,3 +111,8 @@ def test_a_pickle_is_not_opened(tmp_path):
     torch.save({"features.0.bias": torch.zeros(3)}, tmp_path / "vgg16.pth")
     with pytest.raises(InputError, match=r"vgg16\.pth: cannot be read as a safetensors file"):
         load_vgg_weights(CONFIG, tmp_path / "vgg16.pth")
+
+
+def test_cached_weights_need_no_request(weights, monkeypatch):
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_, **__: pytest.fail("asked"))
+    assert find_weights() == weights.path
