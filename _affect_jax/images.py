@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 import os
 import warnings
 from collections.abc import Iterator
@@ -65,10 +66,15 @@ def find_images(folder: StrPath) -> list[Path]:
     return sorted(found)
 
 
+def stored_size(path: StrPath) -> tuple[int, int]:
+    """An image's height and width, whatever its EXIF rotation."""
+    with _open(path) as image:
+        return image.height, image.width
+
+
 def count_pixels(path: StrPath) -> int:
     """Reads only the header; raises `ImageTooLargeError` past the limits."""
-    with _open(path) as image:
-        return image.width * image.height
+    return math.prod(stored_size(path))
 
 
 def image_size(path: StrPath) -> tuple[int, int]:

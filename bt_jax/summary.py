@@ -3,16 +3,12 @@
 import polars as pl
 
 from _affect_jax.errors import name_some
+from _affect_jax.text import aligned, counted
 from bt_jax.logs.record import Log
 from bt_jax.study import Study
 
 _LISTED_IMAGES = 20
 _LISTED_WORDS = 40
-
-
-def counted(number: float, noun: str) -> str:
-    """`1 image`, `2,000 images`."""
-    return f"{number:,.12g} {noun}{'' if number == 1 else 's'}"
 
 
 def describe_log(log: Log) -> list[str]:
@@ -93,7 +89,7 @@ def _ranking(table: pl.DataFrame) -> list[str]:
         .rows()
     ]
     rest = [f"and {counted(len(table) - len(rows), 'more word')}"] if len(table) > len(rows) else []
-    return _aligned([("rank", "word", "score", "stderr", "degree"), *rows]) + rest
+    return [aligned([("rank", "word", "score", "stderr", "degree"), *rows], left=5), *rest]
 
 
 def _strongest_words(table: pl.DataFrame) -> list[str]:
@@ -109,9 +105,4 @@ def _strongest_words(table: pl.DataFrame) -> list[str]:
         )
         for image, trials, none, words, degrees in images.head(_LISTED_IMAGES).rows()
     ]
-    return _aligned([("image", "trials", "none", "highest degrees"), *rows])
-
-
-def _aligned(rows: list[tuple[str, ...]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return [aligned([("image", "trials", "none", "highest degrees"), *rows], left=4)]

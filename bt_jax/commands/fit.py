@@ -12,6 +12,7 @@ or, for pairs, with the columns left,right,winner and an optional count.
 
 from absl import flags
 
+from _affect_jax.text import counted
 from bt_jax.commands import shared
 
 
@@ -75,7 +76,7 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
         lines += [*summary.preview(study), "", "--out=FILE.csv writes the whole table."]
     if players is not None:
         write_table(players_out, players)
-        suspects = summary.counted(len(players.filter("suspect")), "player")
+        suspects = counted(len(players.filter("suspect")), "player")
         lines.append(f"Wrote {players_out}: {suspects} marked as suspect, and still fitted.")
     print("\n".join(lines))
     return shared.exit_status("fit", failed)

@@ -86,8 +86,7 @@ class Estimate:
             yield self._wide(start, stop) if wide else self._long(start, stop)
 
     def _long(self, start: int, stop: int) -> pl.DataFrame:
-        cells, image, degree = self._degrees(start, stop)
-        score = self._scores(cells, image)
+        cells, image, score, degree = self._degrees(start, stop)
         # Sorts by image, then by falling score, in one key.
         key = (image << 40) - np.rint(np.nan_to_num(score) * 10**_DECIMALS).astype(np.int64)
         order = np.argsort(key, kind="stable")
@@ -109,13 +108,13 @@ class Estimate:
         return self._typed(pl.DataFrame(columns, nan_to_null=True))
 
     def _wide(self, start: int, stop: int) -> pl.DataFrame:
-        cells, image, degree = self._degrees(start, stop)
+        cells, image, score, degree = self._degrees(start, stop)
         columns = {
             "image": self.log.images[start:stop],
             "trials": self.trials[start:stop],
             "none_rate": self.none_rate[start:stop],
         }
-        values = (degree, self._scores(cells, image), self._stderrs(cells, image))
+        values = (degree, score, self._stderrs(cells, image))
         for name, value in zip(WIDE_VALUES, values, strict=True):
             grid = np.full((len(self.log.vocabulary), stop - start), np.nan)
             grid[self.problem.layout.word[cells], image - start] = value
@@ -124,8 +123,8 @@ class Estimate:
             }
         return self._typed(pl.DataFrame(columns, nan_to_null=True))
 
-    def _degrees(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """These images' cells that have a row, and the image and degree of each."""
+    def _degrees(self, start: int, stop: int) -> tuple[np.ndarray, ...]:
+        """These images' cells that have a row, and the image, score and degree of each."""
         first = self.problem.layout.first_cell[start : stop + 1]
         cells = np.arange(first[0], first[-1])
         image = np.repeat(np.arange(start, stop), np.diff(first))
@@ -135,7 +134,7 @@ class Estimate:
         score = self._scores(cells, image)
         starts = np.searchsorted(image, np.arange(start, stop))
         strength = np.exp(score - np.maximum.reduceat(score, starts)[image - start])
-        return cells, image, strength / np.add.reduceat(strength, starts)[image - start]
+        return cells, image, score, strength / np.add.reduceat(strength, starts)[image - start]
 
     def _scores(self, cells: np.ndarray, image: np.ndarray) -> np.ndarray:
         return np.where(self.converged[image], self.score[cells].round(_DECIMALS) + 0.0, np.nan)

@@ -10,6 +10,7 @@ import polars as pl
 from _affect_jax.files import StrPath, atomic_output, check_outputs
 from _affect_jax.provenance import check_record, record_inside
 from _affect_jax.tables import write_table
+from _affect_jax.text import aligned
 from easal_jax.analysis import text_tables
 from easal_jax.analysis.attention import object_attention, usable_for_attention
 from easal_jax.analysis.names import MEASURE_HEADINGS
@@ -91,7 +92,7 @@ def format_attention(analysis: AttentionAnalysis) -> str:
     for row in analysis.means.filter(scope="all", complexity=ANY_COMPLEXITY).iter_rows(named=True):
         values = (number(row[name]) for name in (*MEASURES, "area", "eccentricity"))
         means.append([row["sentiment"], f"{row['objects']:,}", *values])
-    blocks = [describe(analysis.dataset), text_tables.plain(means)]
+    blocks = [describe(analysis.dataset), aligned(means)]
 
     tests = [["images", "measure", "difference", "d", "p", "clustered p", "adjusted [95%]", "p"]]
     chosen = analysis.tests.filter(complexity=ANY_COMPLEXITY, first=EMOTIONAL)
@@ -111,5 +112,5 @@ def format_attention(analysis: AttentionAnalysis) -> str:
             "area and\neccentricity. Images are simple with fewer than four objects, similar with "
             "one sentiment, and\nmixed with neutral objects and one other sentiment."
         )
-        blocks.append(text_tables.plain(tests, left=2))
+        blocks.append(aligned(tests, left=2))
     return "\n\n".join(blocks)

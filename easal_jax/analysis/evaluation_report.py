@@ -11,11 +11,12 @@ from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath, atomic_output
 from _affect_jax.provenance import record_beside
 from _affect_jax.tables import write_table
+from _affect_jax.text import aligned, counted
 from easal_jax.analysis import text_tables
 from easal_jax.analysis.evaluation import Evaluation
 from easal_jax.analysis.names import HEADINGS, HUMAN, LOCATION_METRICS, LOWER_IS_BETTER
 from easal_jax.analysis.text_tables import number, p_value
-from easal_jax.datasets.provenance import count_images, describe, write_dataset_record
+from easal_jax.datasets.provenance import describe, write_dataset_record
 
 _PAIRS_A_PAGE = 14  # LaTeX cuts off a table that is longer than its page.
 _COMPARISON_CAPTION = (
@@ -27,7 +28,7 @@ _COMPARISON_CAPTION = (
 class _Markup(NamedTuple):
     """By default, for a terminal."""
 
-    table: Callable[[text_tables.Rows, str], str] = lambda rows, _: text_tables.plain(rows)
+    table: Callable[[text_tables.Rows, str], str] = lambda rows, _: aligned(rows)
     escape: Callable[[str], str] = str
     arrows: tuple[str, str] = ("", "(lower is better)")
     bold: str = "{}"
@@ -56,7 +57,7 @@ def format_evaluation(evaluation: Evaluation) -> str:
     for at_fixations in (True, False):
         metrics = [one for one in evaluation.metrics if (one in LOCATION_METRICS) == at_fixations]
         if metrics:
-            blocks.append(text_tables.plain(_summary_rows(evaluation, metrics, _PLAIN)))
+            blocks.append(aligned(_summary_rows(evaluation, metrics, _PLAIN)))
     if len(evaluation.models) > 1:
         blocks.append(textwrap.fill(_COMPARISON_CAPTION, 100))
         for (model, other), pair in _pairs(evaluation).items():
@@ -68,7 +69,7 @@ def format_evaluation(evaluation: Evaluation) -> str:
                 ]
                 for row in pair.iter_rows(named=True)
             ]
-            blocks.append(text_tables.plain([[f"{model} - {other}", "difference", "p"], *rows]))
+            blocks.append(aligned([[f"{model} - {other}", "difference", "p"], *rows]))
     return "\n\n".join(blocks)
 
 
@@ -86,7 +87,7 @@ def write_paper_table(
     markup = _MARKUP_BY_SUFFIX[Path(path).suffix.lower()]
     dataset = evaluation.dataset
     unseen = " that no model was trained on" if evaluation.trained_on else ""
-    caption = f"{dataset.label}, {count_images(dataset)}{unseen}. {_method(evaluation)}"
+    caption = f"{dataset.label}, {counted(len(dataset), 'image')}{unseen}. {_method(evaluation)}"
     tables = [markup.table(_summary_rows(evaluation, list(evaluation.metrics), markup), caption)]
     pairs = list(_pairs(evaluation).items())
     for start in range(0, len(pairs), _PAIRS_A_PAGE):

@@ -38,8 +38,7 @@ def measures_figure(
     groups = [(means, tests, measure) for measure in MEASURES]
     _bars(axes, groups, sentiments, [MEASURE_HEADINGS[measure] for measure in MEASURES])
     axes.set_ylabel("Score")
-    counts = dict(means["sentiment", "objects"].rows())
-    _legend(axes, {name: f"{name} ({counts.get(name, 0):,})" for name in sentiments})
+    _legend(axes, means, sentiments)
     return figure
 
 
@@ -52,9 +51,7 @@ def complexity_figure(means: pl.DataFrame, tests: pl.DataFrame, label: str) -> F
         groups = [(means.filter(**cell), tests.filter(**cell), "atti") for cell in cells]
         _bars(axes, groups, SENTIMENTS, list(COMPLEXITIES))
         axes.set_xlabel("Objects in the image")
-        whole = means.filter(scope=scope, complexity=ANY_COMPLEXITY)
-        counts = dict(whole["sentiment", "objects"].rows())
-        _legend(axes, {name: f"{name} ({counts.get(name, 0):,})" for name in SENTIMENTS})
+        _legend(axes, means.filter(scope=scope, complexity=ANY_COMPLEXITY), SENTIMENTS)
     panels[0].set_ylabel("AttI")
     return figure
 
@@ -105,8 +102,12 @@ def _bars(
     axes.set(xlim=(-0.6, len(groups) - 0.4), xticks=range(len(groups)), xticklabels=ticks)
 
 
-def _legend(axes: Axes, text_by_sentiment: dict[str, str]) -> None:
-    handles = [Patch(color=_COLOURS[name], label=text) for name, text in text_by_sentiment.items()]
+def _legend(axes: Axes, means: pl.DataFrame, sentiments: tuple[str, ...]) -> None:
+    counts = dict(means["sentiment", "objects"].rows())
+    handles = [
+        Patch(color=_COLOURS[name], label=f"{name} ({counts.get(name, 0):,})")
+        for name in sentiments
+    ]
     axes.legend(
         handles=handles,
         ncols=len(handles),

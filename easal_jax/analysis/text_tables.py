@@ -1,4 +1,4 @@
-"""Lays out small tables for a terminal, for Markdown and for LaTeX."""
+"""Lays out small tables for Markdown and LaTeX, and formats their numbers."""
 
 import re
 from collections.abc import Sequence
@@ -19,18 +19,6 @@ _LATEX = {
     "*": "{*}",
     "\n": " ",
 }
-
-
-def plain(rows: Rows, left: int = 1) -> str:
-    """Columns padded with spaces; the first `left` are aligned left."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(
-            cell.ljust(width) if index < left else cell.rjust(width)
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    )
 
 
 def markdown(rows: Rows, caption: str) -> str:

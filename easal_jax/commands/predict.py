@@ -9,6 +9,7 @@ import sys
 from absl import flags
 
 from _affect_jax.cli import EXIT_BAD_INPUT, UsageError
+from _affect_jax.text import counted
 from easal_jax.commands.weights_flag import define_weights_flag
 
 
@@ -51,6 +52,6 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
     for error in written.unreadable.values():
         print(f"easal_jax predict: {error}", file=sys.stderr)
     done, failed = len(written.maps), len(written.unreadable)
-    summary = f"Wrote {done:,} map{'s' * (done != 1)} to {flag_values.out}"
+    summary = f"Wrote {counted(done, 'map')} to {flag_values.out}"
     print(f"{summary}; {failed:,} of the inputs could not be read." if failed else f"{summary}.")
     return EXIT_BAD_INPUT if failed else 0

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from _affect_jax.errors import InputError
+from _affect_jax.images import stored_size
 from easal_jax.datasets import reading
 from easal_jax.datasets.masks import outline_patch
 from easal_jax.datasets.record import Dataset, LabelledObject, Record
@@ -58,6 +59,6 @@ def _read_objects(path: Path) -> dict[str, tuple[LabelledObject, ...]]:
 
 def _check_shape(image: Path) -> None:
     """Users bring their own copies of the IAPS images, and another crop would shift everything."""
-    height, width = reading.stored_size(image)
+    height, width = stored_size(image)
     if abs(width / height * SHAPE[0] / SHAPE[1] - 1) > _SHAPE_TOLERANCE:
         raise InputError(f"{image}: is {width}x{height}, but EMOd's observers saw it at 1024x768")

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from easal_jax.datasets.reading import images_by_name, locate, read_nus_fixations, stored_size
+from _affect_jax.images import stored_size
+from easal_jax.datasets.reading import images_by_name, locate, read_nus_fixations
 from easal_jax.datasets.record import Dataset, Record
 
 SIGMA = 24.0

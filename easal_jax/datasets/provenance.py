@@ -5,17 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from _affect_jax.provenance import sha256, write_record
+from _affect_jax.text import counted
 from easal_jax.datasets.record import Dataset
-
-
-def count_images(dataset: Dataset) -> str:
-    return "1 image" if len(dataset) == 1 else f"{len(dataset):,} images"
 
 
 def describe(dataset: Dataset, sigma: bool = True) -> str:
     """A line of totals, and one for each thing that was left out or moved."""
     fixations = sum(len(record.fixations) for record in dataset)
-    totals = f"{count_images(dataset)}, {fixations:,} fixations"
+    totals = f"{counted(len(dataset), 'image')}, {fixations:,} fixations"
     totals += f", sigma {dataset.sigma:g} px" if sigma else ""
     counts = (f"  {why}: {count:,}" for why, count in dataset.counts.items())
     return "\n".join([f"{dataset.label}: {totals}", *counts])

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 import scipy.io
-from PIL import Image
 
 from _affect_jax.errors import InputError
-from _affect_jax.images import IMAGE_SUFFIXES, count_pixels, find_images
+from _affect_jax.images import IMAGE_SUFFIXES, find_images
 from easal_jax.datasets.record import Fixations
 
 _FAR_OUTSIDE = 1e6
@@ -39,13 +38,6 @@ def files_by_name(folder: Path, paths: Iterable[Path]) -> dict[str, Path]:
 def images_by_name(folder: Path) -> dict[str, Path]:
     """The images in and below `folder`, which may be absent."""
     return files_by_name(folder, find_images(folder) if folder.is_dir() else [])
-
-
-def stored_size(path: Path) -> tuple[int, int]:
-    """An image's height and width, whatever its EXIF rotation."""
-    count_pixels(path)  # Refuses what is too large, or no image.
-    with Image.open(path) as image:
-        return image.height, image.width
 
 
 @contextlib.contextmanager
