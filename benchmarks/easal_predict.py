@@ -72,7 +72,7 @@ def compare(scratch: Path) -> None:
 
     first_run = command_seconds(1)
     predictor = easal_jax.load("easal")
-    ours = np.asarray(predictor.trunk([read_image(photograph)]))[0, ..., :512]
+    ours = predictor.trunk.features([read_image(photograph)])[0][..., :512]
     weights_path = str(predictor.trunk.weights_path)
     weights, scales = easal_peers.read_features(weights_path), easal_peers.both_scales(photograph)
     peers = {

@@ -18,7 +18,7 @@ from _affect_jax.provenance import check_record, record_inside, sha256
 from easal_jax.images import read_image
 from easal_jax.jobs import SIGNATURE, Job, plan_jobs
 from easal_jax.map_record import COMMAND, write_map_record
-from easal_jax.model.folder import READOUT_FILE, find_model
+from easal_jax.model.folder import DESCRIPTION_FILE, find_model
 from easal_jax.overlay import grey_map, heat_overlay
 from easal_jax.parallel import default_workers, map_batches
 from easal_jax.predictor import DEFAULT_MODEL, Predictor, load
@@ -67,7 +67,7 @@ def predict_files(
     jobs = plan_jobs(given, Path(out), format, overlay)
     check_record(record_inside(out), COMMAND)
     predictor = load(model, weights=weights)
-    readout_sha256 = sha256(find_model(model) / READOUT_FILE)
+    model_sha256 = sha256(find_model(model) / DESCRIPTION_FILE)
 
     batches_in_flight = _PIXELS_IN_FLIGHT // max(1, *(job.pixels for job in jobs))
     outcomes: dict[Job, str | InputError] = {}
@@ -92,9 +92,9 @@ def predict_files(
                 input_hashes={str(job.image): digest for job, digest in hashes.items()},
                 left_out={str(image): error for image, error in unreadable.items()},
                 outputs=[p.relative_to(out).as_posix() for job in hashes for p in job.outputs],
-                trained_on=predictor.model.trained_on,
-                readout_sha256=readout_sha256,
-                convolution=predictor.trunk.method,
+                trained_on=predictor.model.all_trained_on,
+                model_sha256=model_sha256,
+                method=predictor.trunk.method,
             )
     return Written({job.image: job.map for job in hashes}, unreadable)
 

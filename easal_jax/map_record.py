@@ -14,21 +14,21 @@ TrainingImages = Mapping[str, Mapping[str, str]]
 
 
 def write_map_record(
-    folder: Path, *, outputs: list[str], readout_sha256: str, trained_on: TrainingImages, **run: Any
+    folder: Path, *, outputs: list[str], model_sha256: str, trained_on: TrainingImages, **run: Any
 ) -> None:
     """Records a run, and keeps each earlier one for those of its outputs that still stand."""
     previous, replaced = _read(folder), set(outputs)
-    training = previous.pop("trained_on", {}) | {readout_sha256: trained_on}
+    training = previous.pop("trained_on", {}) | {model_sha256: trained_on}
     earlier = [*previous.pop("earlier_runs"), previous] if previous else []
     for one in earlier:
         one["outputs"] = [output for output in one["outputs"] if output not in replaced]
     earlier = [one for one in earlier if one["outputs"]]
-    models = [readout_sha256, *(one["readout_sha256"] for one in earlier)]
+    models = [model_sha256, *(one["model_sha256"] for one in earlier)]
     write_record(
         record_inside(folder),
         command=COMMAND,
         **run,
-        readout_sha256=readout_sha256,
+        model_sha256=model_sha256,
         outputs=outputs,
         earlier_runs=earlier,
         trained_on={model: training[model] for model in models},
@@ -63,6 +63,6 @@ def _read(folder: Path) -> dict[str, Any]:
             return {}
     except (OSError, ValueError, LookupError, TypeError):
         return {}
-    if missing := {"outputs", "readout_sha256", "earlier_runs", "trained_on"} - record.keys():
+    if missing := {"outputs", "model_sha256", "earlier_runs", "trained_on"} - record.keys():
         raise InputError(f"{path}: has no {min(missing)}; delete it, or make the maps again")
     return record

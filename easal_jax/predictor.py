@@ -8,12 +8,11 @@ import numpy as np
 
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath
-from _affect_jax.provenance import sha256
 from easal_jax.density import read_out, resize_density
 from easal_jax.images import as_pixels
-from easal_jax.model.conv import ConvMethod
 from easal_jax.model.folder import StoredModel, find_model, read_model
-from easal_jax.model.fusion import Scene
+from easal_jax.model.method import Method
+from easal_jax.model.trunks import Params, load_pretrained, overlay
 from easal_jax.parallel import default_workers, map_batches
 from easal_jax.proposals import Proposal, make_scene
 from easal_jax.trunk import FrozenTrunk
@@ -26,29 +25,21 @@ class Predictor:
 
     Attributes:
         name: The shipped model's name, or the folder that it came from.
-        model: Its config, readout and training images.
-        trunk: Its frozen trunk.
+        model: Its config, weights and training images.
+        trunk: Its trunk.
     """
 
-    def __init__(self, name: str, model: StoredModel, trunk: FrozenTrunk) -> None:
-        if trunk.weights_digest != model.trunk_digest:
-            raise InputError(
-                f"{trunk.weights_path}: not the VGG-16 weights that {name} was trained on"
-            )
-        self.name, self.model, self.trunk = name, model, trunk
+    def __init__(
+        self,
+        name: str,
+        model: StoredModel,
+        weights: StrPath | None = None,
+        method: Method | None = None,
+    ) -> None:
+        self.name, self.model = name, model
+        params = overlay(pretrained_params(name, model, weights), model.trunk)
+        self.trunk = FrozenTrunk(model.config.trunk, params, method)
         self._readout = jax.device_put(model.readout)
-        self._training_hashes = {
-            digest for images in model.trained_on.values() for digest in images.values()
-        }
-
-    @property
-    def training_images(self) -> dict[str, set[str]]:
-        """The names of the images that the model was trained on, by dataset."""
-        return {dataset: set(images) for dataset, images in self.model.trained_on.items()}
-
-    def has_trained_on(self, image: StrPath) -> bool:
-        """Whether this very file, under any name, was among the training images."""
-        return sha256(image) in self._training_hashes
 
     def predict(
         self, image: np.ndarray | StrPath, proposals: Sequence[Proposal] | None = None
@@ -64,10 +55,12 @@ class Predictor:
             return self.predict_batch([photograph])[0]
         if not self.model.config.readout.sentiment:
             raise InputError(f"{self.name} was trained without objects, so it takes no proposals")
-        grid = self.trunk.config.feature_shape[:2]
-        scene = make_scene(proposals, photograph.shape[:2], grid)
+        shape = photograph.shape[:2]
+        scene = make_scene(proposals, shape, self.trunk.config.grid(shape))
         padded = jax.tree.map(lambda part: np.stack([part] * self.trunk.batch_size), scene)
-        return self._densities([photograph], padded)[0]
+        ((_, images),) = self.trunk.batches([photograph])
+        grids = read_out(self.model.config.readout, self._readout, self.trunk(images), padded)
+        return resize_density(np.asarray(grids)[0], shape)
 
     def predict_many(self, images: Iterable[np.ndarray | StrPath]) -> Iterator[np.ndarray]:
         """Yields each image's density in order. Faster than a loop: it keeps every core busy."""
@@ -76,29 +69,34 @@ class Predictor:
         )
 
     def predict_batch(self, images: Sequence[np.ndarray | StrPath]) -> list[np.ndarray]:
-        """The densities of at most `trunk.batch_size` images, from one call to the device."""
-        return self._densities([as_pixels(image) for image in images], None)
+        """The densities of a few images."""
+        photographs, densities = [as_pixels(image) for image in images], {}
+        for positions, batch in self.trunk.batches(photographs):
+            grids = read_out(self.model.config.readout, self._readout, self.trunk(batch))
+            for position, grid in zip(positions, np.asarray(grids), strict=False):
+                densities[position] = resize_density(grid, photographs[position].shape[:2])
+        return [densities[position] for position in range(len(photographs))]
 
-    def _densities(self, photographs: list[np.ndarray], scene: Scene | None) -> list[np.ndarray]:
-        grids = read_out(self.model.config.readout, self._readout, self.trunk(photographs), scene)
-        return [
-            resize_density(grid, photograph.shape[:2])
-            for grid, photograph in zip(np.asarray(grids), photographs, strict=False)
-        ]
+
+def pretrained_params(name: str, model: StoredModel, weights: StrPath | None) -> Params:
+    """The pretrained trunk that the model builds on, if it builds on one."""
+    if model.trunk_digest is None:
+        return {}
+    pretrained = load_pretrained(model.config.trunk, weights)
+    if pretrained.digest != model.trunk_digest:
+        raise InputError(f"{pretrained.path}: not the trunk weights that {name} was trained on")
+    return pretrained.params
 
 
 def load(
-    name: StrPath = DEFAULT_MODEL,
-    *,
-    weights: StrPath | None = None,
-    method: ConvMethod | None = None,
+    name: StrPath = DEFAULT_MODEL, *, weights: StrPath | None = None, method: Method | None = None
 ) -> Predictor:
     """Loads a model.
 
     Args:
         name: A shipped model's name, or a model folder.
-        weights: The trunk's safetensors file; by default `$EASAL_JAX_VGG16`, or else the hub's.
-        method: The trunk's convolution; by default the fastest for the device.
+        weights: The trunk's safetensors file; by default the one in `$EASAL_JAX_DINOV2` or
+            `$EASAL_JAX_VGG16`, or else the hub's.
+        method: How the trunk computes; by default the fastest way for the device.
     """
-    model = read_model(find_model(name))
-    return Predictor(os.fspath(name), model, FrozenTrunk(model.config.trunk, weights, method))
+    return Predictor(os.fspath(name), read_model(find_model(name)), weights, method)

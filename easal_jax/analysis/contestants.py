@@ -76,7 +76,7 @@ class FromPredictor(Contestant):
     def __init__(self, predictor: "Predictor") -> None:
         from easal_jax.model.folder import find_model  # Scoring maps need not wait for Flax.
 
-        super().__init__(predictor.model.trained_on)
+        super().__init__(predictor.model.all_trained_on)
         self._predictor = predictor
         with contextlib.suppress(InputError):  # A model that is only in memory has no files.
             self.files = sorted(filter(Path.is_file, find_model(predictor.name).iterdir()))

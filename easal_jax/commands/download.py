@@ -1,7 +1,7 @@
 """Usage: easal_jax download
 
-Fetches the trunk weights into the Hugging Face cache ($HF_HOME), and prints their path. Machines
-that share that cache, or are given the file, then need no network.
+Fetches both trunks' weights into the Hugging Face cache ($HF_HOME), and prints their paths.
+Machines that share that cache, or are given the files, then need no network.
 """
 
 from absl import flags
@@ -16,7 +16,9 @@ def define_flags(flag_values: flags.FlagValues) -> None:
 def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
     if arguments:
         raise UsageError(f"unexpected argument {arguments[0]!r}")
-    from easal_jax.model.vgg_weights import find_weights
+    from easal_jax.model.hub import find_weights
+    from easal_jax.model.trunks import WEIGHTS
 
-    print(find_weights())
+    for layout in WEIGHTS.values():
+        print(find_weights(layout.HUB_FILE))
     return 0

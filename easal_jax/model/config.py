@@ -1,51 +1,149 @@
 """What fixes a network's shape."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
+
+from _affect_jax.errors import InputError
+
+Size = tuple[int, int]
+TRUNKS = ("vgg16", "dinov2")
+FUSIONS = ("early", "intermediate", "late")
+PATCH = 14
+# Each input shape is this much wider than the last, so 4:3, 16:9 and 21:9 are among them.
+_SHAPE_STEP = 4 / 3
+_WIDEST_STEP = 5
+
+
+class _Checked:
+    def rules(self) -> dict[str, bool]:
+        """Whether each requirement holds."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`, also after a trip through JSON."""
+        config = cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})
+        if broken := [rule for rule, holds in config.rules().items() if not holds]:
+            part = cls.__name__.removesuffix("Config").lower()
+            raise InputError(f"config: in model.{part}, {'; '.join(broken)}")
+        return config
 
 
 @dataclasses.dataclass(frozen=True)
-class TrunkConfig:
-    """Two VGG-16s.
+class TrunkConfig(_Checked):
+    """The pretrained network that turns an image into feature maps.
 
     Attributes:
-        image_size: The height and width that every image is resized to.
-        widths: Channels in each of the five blocks.
-        last_pool: Whether the fifth block pools. Without it the grid is twice as fine.
+        name: `vgg16`, the paper's two VGG-16s, or `dinov2`.
+        image_size: The height and width that images are resized to.
+        keep_proportions: Whether they go instead to the nearest of 11 shapes of that area.
+        widths: VGG-16: the channels in each of the five blocks.
+        last_pool: VGG-16: whether the fifth block pools. Without it the grid is twice as fine.
+        width: DINOv2: the channels of a token.
+        heads: DINOv2: the attention heads.
+        depth: DINOv2: the blocks in its weights file.
+        layers: DINOv2: the blocks, from 1, whose outputs are the features.
+        coarse_layers: DINOv2: likewise for a second pass at half size, if any.
     """
 
-    image_size: tuple[int, int] = (600, 800)
+    name: str = "vgg16"
+    image_size: Size = (600, 800)
+    keep_proportions: bool = False
     widths: tuple[int, ...] = (64, 128, 256, 512, 512)
     last_pool: bool = True
+    width: int = 384
+    heads: int = 6
+    depth: int = 12
+    layers: tuple[int, ...] = (6, 9, 12)
+    coarse_layers: tuple[int, ...] = ()
 
     @property
-    def feature_shape(self) -> tuple[int, int, int]:
-        """Rows, columns and channels of one image's features."""
-        stride = 32 if self.last_pool else 16
-        height, width = self.image_size
-        return -(-height // stride), -(-width // stride), 2 * self.widths[-1]
+    def channels(self) -> int:
+        """The number of feature maps."""
+        if self.name == "dinov2":
+            return self.width * (len(self.layers) + len(self.coarse_layers))
+        return 2 * self.widths[-1]
+
+    def input_size(self, shape: Size | None = None) -> Size:
+        """The size that the trunk sees an image of (height, width) at; by default, the usual."""
+        height, width = map(float, self.image_size)
+        if self.keep_proportions and shape:
+            step = round(math.log(shape[1] / shape[0], _SHAPE_STEP))
+            stretch = _SHAPE_STEP ** (max(-_WIDEST_STEP, min(step, _WIDEST_STEP)) / 2)
+            side = math.sqrt(height * width)
+            height, width = side / stretch, side * stretch
+        unit = PATCH if self.name == "dinov2" else 2
+        return unit * max(2, round(height / unit)), unit * max(2, round(width / unit))
+
+    def grid(self, shape: Size | None = None) -> Size:
+        """Rows and columns of the features of an image of (height, width)."""
+        stride = PATCH if self.name == "dinov2" else 32 if self.last_pool else 16
+        height, width = self.input_size(shape)
+        return -(-height // stride), -(-width // stride)
+
+    def rules(self) -> dict[str, bool]:
+        sizes = (*self.image_size, *self.widths, self.width, self.heads, self.depth)
+        layers = (*self.layers, *self.coarse_layers)
+        return {
+            f"name must be one of {TRUNKS}": self.name in TRUNKS,
+            "sizes must be whole numbers of at least 1": _are_counts((*sizes, *layers)),
+            "image_size must be two numbers from 32 to 4096": len(self.image_size) == 2
+            and all(32 <= side <= 4096 for side in self.image_size),
+            "widths must be five numbers": len(self.widths) == 5,
+            "heads must divide width": self.heads > 0 and self.width % self.heads == 0,
+            "layers must name blocks up to depth": bool(self.layers) and max(layers) <= self.depth,
+        }
 
 
 @dataclasses.dataclass(frozen=True)
-class ReadoutConfig:
+class ReadoutConfig(_Checked):
     """The layers from the trunk's features to a density.
 
     Attributes:
         sentiment: Whether there is a sentiment branch. Without it, this is the paper's N-EASal.
-        fused_channels: The fusion layer's output channels.
+        fusion: Where the sentiment masks enter: `early`, `intermediate` or `late`.
+        gate: Whether the gate is learned. Otherwise it is open whenever there are objects.
+        gate_start: Both of its weights before training. At the paper's 1, its tanh is saturated.
+        square_root: Whether the features' signed square roots are taken, to tame large ones.
+        fused_channels: The fusion layer's output channels. With 1, that is the map, as in the
+            paper, and the next three do not apply.
         hidden_channels: The channels of each 3x3 layer after it.
         dilations: One for each of those layers.
         upsampling: How many times finer than the features' grid the output is.
-        centre_bias_grid: Rows and columns of the learned centre bias.
+        centre_bias_grid: Rows and columns of the learned centre bias; (1, 1) for none.
     """
 
     sentiment: bool = True
+    fusion: str = "intermediate"
+    gate: bool = True
+    gate_start: float = 0.1
+    square_root: bool = True
     fused_channels: int = 64
     hidden_channels: int = 24
     dilations: tuple[int, ...] = (1, 2, 4, 8)
     upsampling: int = 2
-    centre_bias_grid: tuple[int, int] = (9, 11)
+    centre_bias_grid: Size = (9, 11)
+
+    @property
+    def linear(self) -> bool:
+        """Whether the fusion's output is the map."""
+        return self.fused_channels == 1
+
+    @property
+    def fuses_early(self) -> bool:
+        """Whether the masks change what the trunk sees, so that its features cannot be reused."""
+        return self.sentiment and self.fusion == "early"
+
+    def rules(self) -> dict[str, bool]:
+        sizes = (self.fused_channels, self.hidden_channels, self.upsampling, *self.dilations)
+        return {
+            f"fusion must be one of {FUSIONS}": self.fusion in FUSIONS,
+            "gate_start must be above 0": self.gate_start > 0,
+            "sizes must be whole numbers of at least 1": _are_counts(sizes + self.centre_bias_grid),
+            "centre_bias_grid must be two numbers": len(self.centre_bias_grid) == 2,
+        }
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,15 +155,17 @@ class ModelConfig:
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> "ModelConfig":
-        """The inverse of `dataclasses.asdict`, also after a trip through JSON."""
+        """The inverse of `dataclasses.asdict`, with the values checked."""
+        return cls(
+            TrunkConfig.from_dict(fields["trunk"]), ReadoutConfig.from_dict(fields["readout"])
+        )
 
-        def part(name: str) -> dict[str, Any]:
-            return {k: tuple(v) if isinstance(v, list) else v for k, v in fields[name].items()}
+    def output_grid(self, shape: Size | None = None) -> Size:
+        """Rows and columns of the readout's density, for an image of (height, width)."""
+        rows, columns = self.trunk.grid(shape)
+        scale = 1 if self.readout.linear else self.readout.upsampling
+        return rows * scale, columns * scale
 
-        return cls(TrunkConfig(**part("trunk")), ReadoutConfig(**part("readout")))
 
-    @property
-    def output_grid(self) -> tuple[int, int]:
-        """Rows and columns of the readout's density."""
-        rows, columns, _ = self.trunk.feature_shape
-        return rows * self.readout.upsampling, columns * self.readout.upsampling
+def _are_counts(sizes: tuple[int, ...]) -> bool:
+    return all(isinstance(size, int) and size >= 1 for size in sizes)

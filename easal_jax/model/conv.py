@@ -1,32 +1,23 @@
 """A block of 3x3 convolutions, by the fastest method for the device."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import flax.linen as nn
-import jax
-import jax.numpy as jnp
 from jax import Array, lax
 
 from easal_jax.model import winograd
-
-ConvMethod = Literal["winograd", "direct", "direct_bfloat16"]
-
-
-def fastest_method() -> ConvMethod:
-    """Winograd on a CPU, which is short of arithmetic; direct bfloat16 on GPUs and TPUs."""
-    return "winograd" if jax.default_backend() == "cpu" else "direct_bfloat16"
+from easal_jax.model.method import Method, dtype_of, precision_of
 
 
-def prepare_kernel(kernel: Array, method: ConvMethod) -> Array:
+def prepare_kernel(kernel: Array, method: Method) -> Array:
     """The form of a fixed [3, 3, in, out] kernel that saves `conv_block` work on every call."""
-    if method == "winograd" and kernel.shape[2] >= winograd.MIN_CHANNELS:
+    if method == "tiled" and kernel.shape[2] >= winograd.MIN_CHANNELS:
         return winograd.transform_kernel(kernel)
-    return kernel.astype(_dtype(method))
+    return kernel.astype(dtype_of(method))
 
 
 def conv_block(
-    images: Array, layers: Sequence[tuple[Array, Array]], *, pool: bool, method: ConvMethod
+    images: Array, layers: Sequence[tuple[Array, Array]], *, pool: bool, method: Method
 ) -> Array:
     """Same-padded convolutions, each with its bias and a ReLU, then 2x2 max pooling if `pool`.
 
@@ -36,9 +27,9 @@ def conv_block(
         pool: Pooling rounds odd sizes up, as Caffe's does.
         method: How to convolve.
     """
-    dtype = _dtype(method)
+    dtype = dtype_of(method)
     maps = images.astype(dtype)
-    if method == "winograd":
+    if method == "tiled":
         if len(maps) == 1:  # A loop would copy the image in and the maps out.
             return winograd.conv_block(maps[0], layers, pool)[None]
         return lax.map(lambda image: winograd.conv_block(image, layers, pool), maps)
@@ -49,11 +40,7 @@ def conv_block(
             window_strides=(1, 1),
             padding="SAME",
             dimension_numbers=("NHWC", "HWIO", "NHWC"),
-            precision="highest" if method == "direct" else None,
+            precision=precision_of(method),
         )
         maps = nn.relu(maps + bias.astype(dtype)[None, None, None])
     return nn.max_pool(maps, (2, 2), (2, 2), padding="SAME") if pool else maps
-
-
-def _dtype(method: ConvMethod) -> jax.typing.DTypeLike:
-    return jnp.bfloat16 if method == "direct_bfloat16" else jnp.float32

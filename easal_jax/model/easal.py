@@ -4,10 +4,10 @@ import flax.linen as nn
 from jax import Array
 
 from easal_jax.model.config import ModelConfig
-from easal_jax.model.conv import ConvMethod, fastest_method
 from easal_jax.model.fusion import Scene
+from easal_jax.model.method import Method, fastest_method
 from easal_jax.model.readout import Readout
-from easal_jax.model.vgg import TwoScaleVGG
+from easal_jax.model.trunks import make_trunk
 
 
 class EASal(nn.Module):
@@ -15,16 +15,22 @@ class EASal(nn.Module):
 
     Attributes:
         config: Its shape.
-        method: The trunks' convolution; by default, the fastest for the device.
+        method: How the trunk computes; by default, the fastest way for the device.
+        dropout: The share of feature maps to drop; above zero only in training.
+        rematerialise: Whether gradients recompute each of the trunk's blocks, to save memory.
     """
 
     config: ModelConfig = ModelConfig()
-    method: ConvMethod | None = None
+    method: Method | None = None
+    dropout: float = 0.0
+    rematerialise: bool = False
 
     @nn.compact
     def __call__(self, images: Array, scene: Scene | None = None) -> tuple[Array, dict[str, Array]]:
-        """uint8 [batch, *image_size, 3] to log-density [batch, *output_grid], and intermediates."""
-        trunk = TwoScaleVGG(self.config.trunk, self.method or fastest_method(), name="trunk")
-        features = trunk(images)
-        log_density, intermediates = Readout(self.config.readout, name="readout")(features, scene)
+        """uint8 [batch, *input_size, 3] to log-density [batch, *output_grid], and intermediates."""
+        method = self.method or fastest_method()
+        trunk = make_trunk(self.config.trunk, method, self.rematerialise, name="trunk")
+        readout = Readout(self.config.readout, self.dropout, name="readout")
+        features = trunk(readout.fusion.early(images, scene))
+        log_density, intermediates = readout(features, scene)
         return log_density, {"features": features, **intermediates}

@@ -1,25 +1,26 @@
-"""A model as it is stored: `model.json` and `readout.safetensors` in one folder."""
+"""A model as it is stored: `model.json` and its safetensors files, in one folder."""
 
+import contextlib
 import dataclasses
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-import safetensors.numpy
-from flax import traverse_util
 
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath, atomic_output, write_json
 from _affect_jax.provenance import sha256
 from easal_jax.model.config import ModelConfig
 from easal_jax.model.readout import init_readout
-from easal_jax.model.weights import read_weights
+from easal_jax.model.trunks import Params, make_trunk
+from easal_jax.model.weights import read_tree, serialise_tree
+from easal_jax.sentiment.classifier import StoredClassifier
 
 FORMAT_VERSION = 1
 DESCRIPTION_FILE = "model.json"
-READOUT_FILE = "readout.safetensors"
 _SHIPPED = Path(__file__).parent.parent / "shipped"
 
 
@@ -30,20 +31,35 @@ class StoredModel:
     Attributes:
         config: The network's shape.
         readout: `Readout`'s parameters.
-        trunk_digest: Identifies the trunk weights that the readout fits.
+        trunk_digest: Identifies the pretrained trunk weights; None if `trunk` needs none.
         trained_on: For each dataset, the SHA-256 of each training image, by name.
+        trunk: The trunk's parameters that were trained, which replace the pretrained ones.
+        classifier: What gives a proposal its sentiment, where the user gives none.
     """
 
     config: ModelConfig
-    readout: dict[str, Any]
-    trunk_digest: str
+    readout: Params
+    trunk_digest: str | None
     trained_on: dict[str, dict[str, str]]
+    trunk: Params = dataclasses.field(default_factory=dict)
+    classifier: StoredClassifier | None = None
+
+    @property
+    def all_trained_on(self) -> dict[str, dict[str, str]]:
+        """`trained_on`, with the classifier's training images."""
+        other = self.classifier.trained_on if self.classifier else {}
+        names = sorted({*self.trained_on, *other})
+        return {name: other.get(name, {}) | self.trained_on.get(name, {}) for name in names}
+
+
+def shipped_models() -> list[str]:
+    """The names of the models that come with the package."""
+    return sorted(path.parent.name for path in _SHIPPED.glob(f"*/{DESCRIPTION_FILE}"))
 
 
 def find_model(name_or_folder: StrPath) -> Path:
     """The folder of a shipped model, by its name, or the given folder."""
-    shipped = sorted(path.parent.name for path in _SHIPPED.glob(f"*/{DESCRIPTION_FILE}"))
-    if name_or_folder in shipped:
+    if name_or_folder in (shipped := shipped_models()):
         return _SHIPPED / name_or_folder
     if not Path(name_or_folder, DESCRIPTION_FILE).is_file():
         raise InputError(
@@ -54,41 +70,73 @@ def find_model(name_or_folder: StrPath) -> Path:
 
 
 def write_model(folder: StrPath, model: StoredModel) -> None:
-    """Writes the folder's two files, replacing any there."""
-    flat = traverse_util.flatten_dict(model.readout, sep="/")
-    # safetensors writes an array's memory as it lies, whatever its strides.
-    arrays = {name: np.ascontiguousarray(array) for name, array in flat.items()}
-    with atomic_output(Path(folder, READOUT_FILE)) as temporary:
-        temporary.write_bytes(safetensors.numpy.save(arrays))
-        description = {
-            "format_version": FORMAT_VERSION,
-            "config": dataclasses.asdict(model.config),
-            "readout_sha256": sha256(temporary),
-            "trunk_digest": model.trunk_digest,
-            "trained_on": model.trained_on,
-        }
+    """Writes the folder's files, replacing any there."""
+    classifier = model.classifier
+    parts = {"readout": model.readout, "trunk": model.trunk}
+    parts["classifier"] = classifier.params if classifier else {}
+    description: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "config": dataclasses.asdict(model.config),
+    }
+    with contextlib.ExitStack() as outputs:  # Nothing is replaced until all is written.
+        for part, tree in parts.items():
+            if tree:
+                content = serialise_tree(tree)
+                outputs.enter_context(atomic_output(_file(folder, part))).write_bytes(content)
+                description[f"{part}_sha256"] = hashlib.sha256(content).hexdigest()
+        description |= {"trunk_digest": model.trunk_digest, "trained_on": model.trained_on}
+        if classifier:
+            description["classifier"] = classifier.describe()
         write_json(Path(folder, DESCRIPTION_FILE), description)
+    for part, tree in parts.items():
+        if not tree:
+            _file(folder, part).unlink(missing_ok=True)
 
 
 def read_model(folder: StrPath) -> StoredModel:
-    """Reads a folder, and checks that its two files belong together."""
-    path, weights = Path(folder, DESCRIPTION_FILE), Path(folder, READOUT_FILE)
+    """Reads a folder, and checks that its files belong together."""
+    path = Path(folder, DESCRIPTION_FILE)
+
+    def checked(part: str) -> Path:
+        file = _file(folder, part)
+        if not file.is_file() or sha256(file) != description[f"{part}_sha256"]:
+            raise InputError(
+                f"{file}: missing, damaged, or not the file that {path.name} describes"
+            )
+        return file
+
     try:
         description = json.loads(path.read_bytes())
         if (version := description["format_version"]) != FORMAT_VERSION:
             raise ValueError(f"its format is {version}, and this release reads {FORMAT_VERSION}")
-        config = ModelConfig.from_dict(description["config"])
-        expected = jax.eval_shape(lambda: init_readout(config, jax.random.key(0)))
-        digests = description["readout_sha256"], description["trunk_digest"]
+        config, digest = _config(description["config"]), description["trunk_digest"]
         trained_on = {name: dict(images) for name, images in description["trained_on"].items()}
+        expected = jax.eval_shape(lambda: init_readout(config, jax.random.key(0)))
+        readout, trunk, classifier = read_tree(checked("readout"), expected), {}, None
+        if "trunk_sha256" in description or digest is None:
+            trunk = read_tree(checked("trunk"), _trunk_shapes(config), partial=digest is not None)
+        if "classifier" in description:
+            classifier = StoredClassifier.read(description["classifier"], checked("classifier"))
+    except InputError:
+        raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{path}: cannot be read as a model's description: {cause}") from error
+    return StoredModel(config, readout, digest, trained_on, trunk, classifier)
 
-    if not weights.is_file() or sha256(weights) != digests[0]:
-        raise InputError(f"{weights}: missing, damaged, or not the file that {path.name} describes")
-    flat = traverse_util.flatten_dict(expected, sep="/")
-    arrays = read_weights(weights, {name: leaf.shape for name, leaf in flat.items()})
-    return StoredModel(
-        config, traverse_util.unflatten_dict(arrays, sep="/"), digests[1], trained_on
-    )
+
+def _file(folder: StrPath, part: str) -> Path:
+    return Path(folder, f"{part}.safetensors")
+
+
+def _config(fields: dict[str, Any]) -> ModelConfig:
+    try:
+        return ModelConfig.from_dict(fields)
+    except InputError as error:  # So that the message names the file.
+        raise ValueError(error) from error
+
+
+def _trunk_shapes(config: ModelConfig) -> Params:
+    images = jax.ShapeDtypeStruct((1, *config.trunk.input_size(), 3), np.uint8)
+    init = make_trunk(config.trunk, "direct").init
+    return dict(jax.eval_shape(lambda x: init(jax.random.key(0), x), images)["params"])

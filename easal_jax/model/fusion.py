@@ -1,4 +1,4 @@
-"""The gate, and the intermediate fusion of sentiment masks with the trunk's features."""
+"""The gate, and the three places where sentiment masks can enter the network."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from easal_jax.model.config import ReadoutConfig
 from easal_jax.sentiments import SENTIMENTS
 
 
@@ -25,30 +26,73 @@ class Scene(NamedTuple):
 class Gate(nn.Module):
     """`relu(tanh(w1 * objects + w2 * sentiment_types))`. With no bias, no objects means shut."""
 
+    start: float = 1.0
+
     @nn.compact
     def __call__(self, counts: Array) -> Array:
-        return nn.relu(jnp.tanh(counts @ self.param("weights", nn.initializers.ones, (2,))))
+        weights = self.param("weights", nn.initializers.constant(self.start), (2,))
+        return nn.relu(jnp.tanh(counts @ weights))
 
 
-class IntermediateFusion(nn.Module):
-    """`W0.F + gate * sum_c relu(a_c * M_c) * (W_c.F)`, for features `F` and masks `M_c`.
+class Fusion(nn.Module):
+    """Lets the emphasis `E_c = gate * relu(a_c * M_c)` of each sentiment's mask `M_c` in.
 
-    This equals the paper's 1x1 convolution over `F` and three masked copies of it, without ever
-    holding the copies. Each `W_c` starts at zero, so the branch starts as no change.
+    | Fusion | |
+    | --- | --- |
+    | early | The image becomes `image * (1 + sum_c E_c * w_c)`, with a weight for each colour |
+    | intermediate | Features `F` become `W0.F + sum_c E_c * (W_c.F)` |
+    | late | The one-channel output `y` becomes `y + sum_c E_c * (w_c * y + b_c)` |
+
+    The second equals the paper's 1x1 convolution over `F` and three masked copies of it, without
+    ever holding the copies. Every `w_c`, `W_c` and `b_c` starts at zero, which is no change.
     """
 
-    channels: int
+    config: ReadoutConfig
+
+    def setup(self) -> None:
+        config, classes = self.config, len(SENTIMENTS)
+        if not config.sentiment:
+            return
+        self.mask_scales = self.param("mask_scales", nn.initializers.ones, (classes,))
+        if config.gate:
+            self.gate = Gate(config.gate_start)
+        if config.fusion != "intermediate":
+            shape = classes, 3 if config.fusion == "early" else 2
+            self.modulation = self.param("modulation", nn.initializers.zeros, shape)
+
+    def opening(self, scene: Scene) -> Array:
+        """The gate [batch], from 0 for shut to 1."""
+        counts = jnp.asarray(scene.counts)
+        return self.gate(counts) if self.config.gate else jnp.sign(counts[:, 0])
+
+    def early(self, images: Array, scene: Scene | None) -> Array:
+        """Images [batch, height, width, 3], from 0 to 255, as the trunk is to see them."""
+        if (emphasis := self._emphasis(scene, "early")) is None:
+            return images
+        gain = jax.image.resize(emphasis @ self.modulation, images.shape, "linear")
+        return images.astype(jnp.float32) * (1 + gain)
 
     @nn.compact
-    def __call__(self, features: Array, scene: Scene | None) -> tuple[Array, Array]:
-        """Returns the fused maps [batch, rows, columns, channels] and the gate [batch]."""
-        fused = nn.Dense(self.channels, name="semantic")(features)
-        if scene is None:
-            return fused, jnp.zeros(len(features))
-        gate = Gate(name="gate")(jnp.asarray(scene.counts))
-        scales = self.param("mask_scales", nn.initializers.ones, (len(SENTIMENTS),))
-        emphasis = gate[:, None, None, None] * nn.relu(scales[None, None, None] * scene.masks)
-        shape = (features.shape[-1], len(SENTIMENTS), self.channels)
+    def __call__(self, features: Array, scene: Scene | None) -> Array:
+        """Features to the fused maps [batch, rows, columns, fused_channels]."""
+        channels = self.config.fused_channels
+        fused = nn.Dense(channels, name="semantic")(features)
+        if (emphasis := self._emphasis(scene, "intermediate")) is None:
+            return fused
+        shape = (features.shape[-1], len(SENTIMENTS), channels)
         kernels = self.param("sentiment_kernels", nn.initializers.zeros, shape)
         by_sentiment = jnp.tensordot(features, kernels, axes=1)
-        return fused + (emphasis[..., None] * by_sentiment).sum(axis=-2), gate
+        return fused + (emphasis[..., None] * by_sentiment).sum(axis=-2)
+
+    def late(self, logits: Array, scene: Scene | None) -> Array:
+        """The one-channel output [batch, *output_grid], modulated."""
+        if (emphasis := self._emphasis(scene, "late")) is None:
+            return logits
+        terms = jax.image.resize(emphasis @ self.modulation, (*logits.shape, 2), "linear")
+        return logits * (1 + terms[..., 0]) + terms[..., 1]
+
+    def _emphasis(self, scene: Scene | None, place: str) -> Array | None:
+        if scene is None or not self.config.sentiment or self.config.fusion != place:
+            return None
+        scaled = nn.relu(self.mask_scales[None, None, None] * scene.masks)
+        return self.opening(scene)[:, None, None, None] * scaled

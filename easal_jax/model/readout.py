@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from easal_jax.model.config import ModelConfig, ReadoutConfig
-from easal_jax.model.fusion import IntermediateFusion, Scene
+from easal_jax.model.fusion import Fusion, Scene
 from easal_jax.sentiments import SENTIMENTS
 
 # Adam moves a weight by about its rate a step, too slowly for a bias that spans several nats.
@@ -16,7 +16,7 @@ _CENTRE_BIAS_GAIN = 5.0
 
 
 class Readout(nn.Module):
-    """Fusion, a few 3x3 layers, and a learned centre bias.
+    """Fusion, a few 3x3 layers, and a learned centre bias. It takes a grid of any size.
 
     Attributes:
         config: Its shape.
@@ -26,18 +26,32 @@ class Readout(nn.Module):
     config: ReadoutConfig
     dropout: float = 0.0
 
+    def setup(self) -> None:
+        self.fusion = Fusion(self.config)
+
     @nn.compact
     def __call__(
         self, features: Array, scene: Scene | None = None
     ) -> tuple[Array, dict[str, Array]]:
         """Returns the log-density [batch, *output_grid], and named intermediates."""
         config = self.config
-        # The square root tames the few very large activations.
-        features = jnp.sqrt(features.astype(jnp.float32) + 1e-4)
+        features = features.astype(jnp.float32)
+        if config.square_root:
+            features = jnp.copysign(jnp.sqrt(abs(features) + 1e-4), features)
         features = nn.Dropout(self.dropout, broadcast_dims=(1, 2), deterministic=False)(features)
-        fused, gate = IntermediateFusion(config.fused_channels, name="fusion")(
-            features, scene if config.sentiment else None
-        )
+        fused = self.fusion(features, scene)
+        logits = self.fusion.late(fused[..., 0] if config.linear else self._decode(fused), scene)
+
+        coarse_bias = self.param("centre_bias", nn.initializers.zeros, config.centre_bias_grid)
+        centre_bias = jax.image.resize(_CENTRE_BIAS_GAIN * coarse_bias, logits.shape[1:], "cubic")
+        log_density = nn.log_softmax(logits + centre_bias[None], axis=(1, 2))
+        used = scene if config.sentiment else None
+        gate = jnp.zeros(len(features)) if used is None else self.fusion.opening(used)
+        return log_density, {"fused": fused, "gate": gate, "centre_bias": centre_bias}
+
+    @nn.nowrap
+    def _decode(self, fused: Array) -> Array:
+        config = self.config
         maps = nn.gelu(nn.LayerNorm(name="norm")(fused))
         for layer, dilation in enumerate(config.dilations):
             conv = nn.Conv(
@@ -50,17 +64,12 @@ class Readout(nn.Module):
         scale = config.upsampling
         cells = nn.Dense(scale**2, kernel_init=nn.initializers.zeros, name="output")(maps)
         cells = cells.reshape(batch, rows, columns, scale, scale).swapaxes(2, 3)
-        logits = cells.reshape(batch, rows * scale, columns * scale)
-
-        coarse_bias = self.param("centre_bias", nn.initializers.zeros, config.centre_bias_grid)
-        centre_bias = jax.image.resize(_CENTRE_BIAS_GAIN * coarse_bias, logits.shape[1:], "cubic")
-        log_density = nn.log_softmax(logits + centre_bias[None], axis=(1, 2))
-        return log_density, {"fused": fused, "gate": gate, "centre_bias": centre_bias}
+        return cells.reshape(batch, rows * scale, columns * scale)
 
 
 def init_readout(config: ModelConfig, key: Array) -> dict[str, Any]:
     """Fresh parameters for `Readout`."""
-    rows, columns, channels = config.trunk.feature_shape
-    scene = Scene(jnp.zeros((1, rows, columns, len(SENTIMENTS))), jnp.zeros((1, 2)))
-    features = jnp.zeros((1, rows, columns, channels))
+    grid = config.trunk.grid()
+    scene = Scene(jnp.zeros((1, *grid, len(SENTIMENTS))), jnp.zeros((1, 2)))
+    features = jnp.zeros((1, *grid, config.trunk.channels))
     return dict(Readout(config.readout).init(key, features, scene)["params"])

@@ -1,19 +1,19 @@
 """VGG-16's convolutional layers, and EASal's pair of them at two scales."""
 
+import functools
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from easal_jax.model.config import TrunkConfig
-from easal_jax.model.conv import ConvMethod, conv_block, prepare_kernel
+from easal_jax.model.conv import conv_block, prepare_kernel
+from easal_jax.model.method import Method
+from easal_jax.model.pixels import normalise
 
 BLOCK_DEPTHS = (2, 2, 3, 3, 3)
-_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32, ndmin=4)
-_IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32, ndmin=4)
 
 
 class ConvWeights(nn.Module):
@@ -34,7 +34,8 @@ class VGG16(nn.Module):
     """Normalised images [batch, height, width, 3] to the last block's maps, and every block's."""
 
     config: TrunkConfig
-    method: ConvMethod
+    method: Method
+    rematerialise: bool = False
 
     @nn.compact
     def __call__(self, maps: Array) -> tuple[Array, dict[str, Array]]:
@@ -48,41 +49,49 @@ class VGG16(nn.Module):
                 layers.append(ConvWeights(width, name=f"conv{block}_{layer}")(channels))
                 channels = width
             pool = block < len(BLOCK_DEPTHS) or self.config.last_pool
-            blocks[f"block{block}"] = maps = conv_block(maps, layers, pool=pool, method=self.method)
+            run = functools.partial(conv_block, pool=pool, method=self.method)
+            maps = (jax.checkpoint(run) if self.rematerialise else run)(maps, layers)
+            blocks[f"block{block}"] = maps
         return maps, blocks
 
 
 class TwoScaleVGG(nn.Module):
-    """The trunk: uint8 images [batch, *image_size, 3] to float32 [batch, *grid, channels].
+    """The trunk: images [batch, *input_size, 3], from 0 to 255, to [batch, *grid, channels].
 
     One VGG-16 sees the image and another sees it at half size. The second's maps are resized to
     the first's, and follow them on the channel axis.
     """
 
     config: TrunkConfig
-    method: ConvMethod
+    method: Method
+    rematerialise: bool = False
 
     @nn.compact
     def __call__(self, images: Array) -> Array:
-        fine = (images.astype(jnp.float32) / 255 - _IMAGENET_MEAN) / _IMAGENET_STD
+        fine = normalise(images)
         coarse = nn.pool(fine, 0.0, jax.lax.add, (2, 2), (2, 2), "VALID") / 4
-        fine, _ = VGG16(self.config, self.method, name="fine")(fine)
-        coarse, _ = VGG16(self.config, self.method, name="coarse")(coarse)
+        fine, _ = VGG16(self.config, self.method, self.rematerialise, name="fine")(fine)
+        coarse, _ = VGG16(self.config, self.method, self.rematerialise, name="coarse")(coarse)
         coarse = jax.image.resize(coarse.astype(jnp.float32), fine.shape, "bilinear")
         return jnp.concatenate([fine.astype(jnp.float32), coarse], axis=-1)
 
 
-def frozen_variables(vgg_params: dict[str, Any], method: ConvMethod) -> dict[str, Any]:
-    """`TwoScaleVGG`'s variables for inference, with one VGG-16's weights at both scales."""
-    biases = {name: {"bias": jax.device_put(layer["bias"])} for name, layer in vgg_params.items()}
-    kernels = {name: {"kernel": layer["kernel"]} for name, layer in vgg_params.items()}
-    prepared = _prepare_kernels(kernels, method)
+def frozen_variables(params: dict[str, Any], method: Method) -> dict[str, Any]:
+    """`TwoScaleVGG`'s variables for inference. Scales that share their weights share them here."""
+
+    def prepare(scale: dict[str, Any]) -> tuple[Any, Any]:
+        biases = {name: {"bias": jax.device_put(layer["bias"])} for name, layer in scale.items()}
+        kernels = {name: {"kernel": layer["kernel"]} for name, layer in scale.items()}
+        return biases, _prepare_kernels(kernels, method)
+
+    fine = prepare(params["fine"])
+    coarse = fine if params["coarse"] is params["fine"] else prepare(params["coarse"])
     return {
-        "params": {"fine": biases, "coarse": biases},
-        "prepared": {"fine": prepared, "coarse": prepared},
+        "params": {"fine": fine[0], "coarse": coarse[0]},
+        "prepared": {"fine": fine[1], "coarse": coarse[1]},
     }
 
 
 @jax.jit(static_argnames="method")
-def _prepare_kernels(kernels: Any, method: ConvMethod) -> Any:
+def _prepare_kernels(kernels: Any, method: Method) -> Any:
     return jax.tree.map(lambda kernel: prepare_kernel(kernel, method), kernels)

@@ -1,18 +1,20 @@
-"""Reads safetensors files, which hold no code, and checks them against a network."""
+"""Reads and writes safetensors files, which hold no code, and checks them against a network."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-import safetensors
+import safetensors.numpy
+from flax import traverse_util
 
 from _affect_jax.errors import InputError, name_some
 from _affect_jax.files import StrPath
 
 
 def read_weights(
-    path: StrPath, shapes: Mapping[str, tuple[int, ...]], *, prefix: str = ""
+    path: StrPath, shapes: Mapping[str, tuple[int, ...]], *, prefix: str = "", partial: bool = False
 ) -> dict[str, np.ndarray]:
-    """The arrays whose names start with `prefix`, which must be exactly those in `shapes`."""
+    """The arrays whose names start with `prefix`, which must be those in `shapes`, or some."""
     try:
         with safetensors.safe_open(path, "numpy") as file:
             names = file.keys()
@@ -22,11 +24,29 @@ def read_weights(
 
     common = sorted(arrays.keys() & shapes.keys())
     faults = {
-        "missing": sorted(shapes.keys() - arrays.keys()),
+        "missing": [] if partial else sorted(shapes.keys() - arrays.keys()),
         "left over": sorted(arrays.keys() - shapes.keys()),
         "wrong shape": [name for name in common if arrays[name].shape != shapes[name]],
         "not finite": [name for name in common if not np.isfinite(arrays[name]).all()],
     }
     if listed := [f"{fault}: {name_some(names)}" for fault, names in faults.items() if names]:
         raise InputError(f"{path}: these are not the network's weights ({'; '.join(listed)})")
-    return {name: arrays[name].astype(np.float32, copy=False) for name in shapes}
+    return {name: arrays[name].astype(np.float32, copy=False) for name in shapes if name in arrays}
+
+
+def read_tree(
+    path: StrPath, expected: Mapping[str, Any], *, partial: bool = False
+) -> dict[str, Any]:
+    """A nested dict of the same shapes as `expected`, or if `partial`, of some of its leaves."""
+    flat = traverse_util.flatten_dict(expected, sep="/")
+    arrays = read_weights(path, {name: leaf.shape for name, leaf in flat.items()}, partial=partial)
+    return dict(traverse_util.unflatten_dict(arrays, sep="/"))
+
+
+def serialise_tree(tree: Mapping[str, Any]) -> bytes:
+    """A safetensors file of a nested dict of arrays, named by their paths."""
+    flat = traverse_util.flatten_dict(tree, sep="/")
+    # safetensors writes an array's memory as it lies, whatever its strides.
+    return safetensors.numpy.save(
+        {name: np.asarray(leaf, order="C") for name, leaf in flat.items()}
+    )

@@ -56,7 +56,7 @@ def training_batches(
 
 def _scene(record: Record, model: ModelConfig) -> Scene:
     proposals = (Proposal(labelled.mask(), labelled.sentiment) for labelled in record.objects)
-    return make_scene(proposals, record.shape, model.trunk.feature_shape[:2])
+    return make_scene(proposals, record.shape, model.trunk.grid(record.shape))
 
 
 def _augmented(
@@ -71,7 +71,7 @@ def _augmented(
     if scene is not None:
         keep = np.float32(random.random() >= data.object_dropout)
         scene = Scene(np.asarray(scene.masks)[:, columns], np.asarray(scene.counts) * keep)
-    record, grid = example.record, model.output_grid
+    record, grid = example.record, model.output_grid(example.record.shape)
     cells = ((record.fixations.points + 0.5) * grid / record.shape).astype(np.int32)
     target = fixation_map(cells, grid, data.target_sigma)[:, columns]
     return np.load(example.features[mirrored], mmap_mode="r"), scene, target

@@ -19,6 +19,7 @@ _CACHE_VERSION = 1
 
 def cache_features(
     trunk: FrozenTrunk,
+    weights_digest: str,
     records: Sequence[Record],
     hashes: Mapping[str, str],
     *,
@@ -29,13 +30,13 @@ def cache_features(
 
     `hashes` has the SHA-256 of each record's image, by name.
     """
-    identity = repr((_CACHE_VERSION, trunk.config, trunk.method, trunk.weights_digest))
+    identity = repr((_CACHE_VERSION, trunk.config, trunk.method, weights_digest))
     folder = cache_dir() / "features" / hashlib.sha256(identity.encode()).hexdigest()[:16]
     files = [folder / _file_name(record, hashes[record.name], mirrored) for record in records]
 
     def compute(batch: list[tuple[Record, Path]]) -> list[Path]:
         photographs = [record.pixels()[:, :: -1 if mirrored else 1] for record, _ in batch]
-        for (_, file), features in zip(batch, np.asarray(trunk(photographs)), strict=False):
+        for (_, file), features in zip(batch, trunk.features(photographs), strict=True):
             with atomic_output(file) as temporary:
                 np.save(temporary, features.astype(np.float16))
         return [file for _, file in batch]

@@ -17,6 +17,7 @@ from _affect_jax.provenance import record_inside, sha256, write_record
 from easal_jax.datasets import Record, load_dataset, take_split
 from easal_jax.model.config import ModelConfig
 from easal_jax.model.folder import DESCRIPTION_FILE, StoredModel, write_model
+from easal_jax.model.trunks import load_pretrained
 from easal_jax.training.config import check_config
 from easal_jax.training.examples import Example, steps_per_epoch, training_batches
 from easal_jax.training.features import cache_features
@@ -55,11 +56,14 @@ def train(
     training = [record for split in data.train_splits for record in splits[split]]
     hashes = {r.name: sha256(str(r.image)) for records in splits.values() for r in records}
     model = _model_for(training, config)
-    trunk = FrozenTrunk(model.trunk, weights)
+    pretrained = load_pretrained(model.trunk, weights)
+    trunk = FrozenTrunk(model.trunk, pretrained.params)
 
     def examples(records: Sequence[Record], mirror: bool = False) -> list[Example]:
         views = [
-            cache_features(trunk, records, hashes, mirrored=mirrored, progress=progress)
+            cache_features(
+                trunk, pretrained.digest, records, hashes, mirrored=mirrored, progress=progress
+            )
             for mirrored in (False, True)[: 1 + mirror]
         ]
         return list(map(Example, records, zip(*views, strict=True)))
@@ -70,7 +74,7 @@ def train(
         split: score(model.readout, params, examples(splits[split]), dataset.sigma)
         for split in data.score_splits
     }
-    write_model(folder, StoredModel(model, params, trunk.weights_digest, trained_on))
+    write_model(folder, StoredModel(model, params, pretrained.digest, trained_on))
     write_record(
         record_inside(workdir),
         command="easal_jax train",

@@ -63,7 +63,7 @@ def test_other_trunk_weights_are_refused(tiny_run, tiny_weights, tmp_path):
     arrays = safetensors.numpy.load_file(tiny_weights)
     arrays["features.0.bias"] += 1
     safetensors.numpy.save_file(arrays, tmp_path / "other.safetensors")
-    with pytest.raises(easal_jax.InputError, match="not the VGG-16 weights that"):
+    with pytest.raises(easal_jax.InputError, match="not the trunk weights that"):
         easal_jax.load(tiny_run.folder, weights=tmp_path / "other.safetensors")
 
 

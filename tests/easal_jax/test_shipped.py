@@ -30,10 +30,12 @@ def test_it_looks_at_the_face(predictor):
 
 
 def test_winograd_is_within_a_thousandth_of_direct(predictor):
-    fast = easal_jax.load("easal", method="winograd")
+    fast = easal_jax.load("easal", method="tiled")
     direct = easal_jax.load("easal", method="direct")
     photograph = read_image(PORTRAIT)
-    np.testing.assert_allclose(fast.trunk([photograph]), direct.trunk([photograph]), atol=1e-3)
+    np.testing.assert_allclose(
+        fast.trunk.features([photograph]), direct.trunk.features([photograph]), atol=1e-3
+    )
     np.testing.assert_allclose(fast.predict(photograph), direct.predict(photograph), rtol=1e-3)
 
 
@@ -44,7 +46,7 @@ def test_it_refuses_proposals_that_it_could_not_use(predictor):
 
 def test_it_predicts_fixations_on_unseen_photographs(predictor, real_data):
     test = load_dataset("osie", real_data("osie"), split="test", images="required").records
-    assert not any(predictor.has_trained_on(record.image) for record in test)
+    assert not {record.name for record in test} & set(predictor.model.trained_on["osie"])
     densities = predictor.predict_many(record.image for record in test[:12])
     scores = [metrics.nss(d, r.fixations.points) for d, r in zip(densities, test, strict=False)]
     assert np.mean(scores) > 2.8

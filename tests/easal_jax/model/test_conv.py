@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from easal_jax.model import conv
+from easal_jax.model.method import fastest_method
 
 
 def random_block(height, width, channels, batch=1):
@@ -40,11 +41,11 @@ block = jax.jit(conv.conv_block, static_argnames=("pool", "method"))
 @given(st.integers(1, 30), st.integers(1, 30), st.sampled_from([3, 5]), st.booleans())
 def test_winograd_matches_pytorch_at_any_size(height, width, channels, pool):
     images, layers = random_block(height, width, (channels, 4, 6))
-    ours = block(images, layers, pool=pool, method="winograd")
+    ours = block(images, layers, pool=pool, method="tiled")
     np.testing.assert_allclose(ours, pytorch_block(images, layers, pool), atol=2e-4)
 
 
-@pytest.mark.parametrize("method", ["winograd", "direct"])
+@pytest.mark.parametrize("method", ["tiled", "direct"])
 @pytest.mark.parametrize("pool", [False, True])
 def test_several_bands_odd_sides_and_a_batch(method, pool):
     images, layers = random_block(157, 203, (3, 4, 5, 4), batch=2)
@@ -70,14 +71,14 @@ def test_winograd_gradients_match_the_direct_ones():
 
         return jax.tree.leaves(jax.jit(jax.grad(total, (0, 1)))(images, layers))
 
-    for ours, direct in zip(gradients("winograd"), gradients("direct"), strict=True):
+    for ours, direct in zip(gradients("tiled"), gradients("direct"), strict=True):
         np.testing.assert_allclose(ours, direct, atol=1e-4)
 
 
 @pytest.mark.parametrize(
     ("backend", "method"),
-    [("cpu", "winograd"), ("gpu", "direct_bfloat16"), ("tpu", "direct_bfloat16")],
+    [("cpu", "tiled"), ("gpu", "direct_bfloat16"), ("tpu", "direct_bfloat16")],
 )
 def test_the_method_follows_the_device(monkeypatch, backend, method):
     monkeypatch.setattr(jax, "default_backend", lambda: backend)
-    assert conv.fastest_method() == method
+    assert fastest_method() == method

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from easal_jax import InputError, Proposal
-from easal_jax.model.fusion import Gate, IntermediateFusion, Scene
+from easal_jax.model.config import ReadoutConfig
+from easal_jax.model.fusion import Fusion, Gate, Scene
 from easal_jax.proposals import make_scene
 
 
@@ -30,7 +31,8 @@ def test_fusion_equals_the_papers_concatenation(seed):
         "mask_scales": scales,
         "gate": {"weights": gate_weights},
     }
-    ours, _ = IntermediateFusion(5).apply({"params": params}, features, Scene(masks, counts))
+    fusion = Fusion(ReadoutConfig(fused_channels=5))
+    ours = fusion.apply({"params": params}, features, Scene(masks, counts))
     np.testing.assert_allclose(ours, literal, atol=1e-4)
 
 
@@ -43,9 +45,10 @@ def test_the_papers_gate_shuts_in_crowded_scenes(objects, types, is_open):
     assert (Gate().apply(params, np.float32([objects, types])) > 0) == is_open
 
 
-def test_the_scales_and_the_gate_start_at_one():
+def test_the_papers_scales_and_gate_start_at_one():
     scene = Scene(np.zeros((1, 2, 2, 3), np.float32), np.zeros((1, 2), np.float32))
-    params = IntermediateFusion(1).init(jax.random.key(0), np.float32(scene.masks), scene)["params"]
+    fusion = Fusion(ReadoutConfig(gate_start=1.0))
+    params = fusion.init(jax.random.key(0), np.float32(scene.masks), scene)["params"]
     assert params["mask_scales"].tolist() == [1, 1, 1]
     assert params["gate"]["weights"].tolist() == [1, 1]
 

@@ -13,8 +13,10 @@ from easal_jax import InputError
 from easal_jax.images import read_image, resize
 from easal_jax.model import conv
 from easal_jax.model.config import TrunkConfig
+from easal_jax.model.hub import find_weights
+from easal_jax.model.trunks import load_pretrained
 from easal_jax.model.vgg import VGG16, TwoScaleVGG, frozen_variables
-from easal_jax.model.vgg_weights import find_weights, load_vgg_weights
+from easal_jax.model.vgg_weights import HUB_FILE
 
 # Odd at every pooling but the first, so that rounding up matters.
 CONFIG = TrunkConfig(image_size=(70, 102), last_pool=True)
@@ -23,7 +25,7 @@ LAYOUT = [64, 64, "pool", 128, 128, "pool", *[256] * 3, "pool", *[*[512] * 3, "p
 
 @pytest.fixture(scope="module")
 def weights():
-    return load_vgg_weights(CONFIG)
+    return load_pretrained(CONFIG)
 
 
 @pytest.fixture(scope="module")
@@ -55,9 +57,9 @@ def channels_last(tensor):
     return tensor.permute(0, 2, 3, 1).numpy()
 
 
-@pytest.mark.parametrize("method", ["winograd", "direct"])
+@pytest.mark.parametrize("method", ["tiled", "direct"])
 def test_each_layer_matches_pytorch(weights, pytorch_vgg, photograph, method):
-    layers = iter(weights.params.items())
+    layers = iter(weights.params["fine"].items())
     block = jax.jit(conv.conv_block, static_argnames=("pool", "method"))
     maps = normalised(photograph)
     for module in pytorch_vgg:
@@ -69,11 +71,11 @@ def test_each_layer_matches_pytorch(weights, pytorch_vgg, photograph, method):
     assert next(layers, None) is None
 
 
-@pytest.mark.parametrize("method", ["winograd", "direct"])
+@pytest.mark.parametrize("method", ["tiled", "direct"])
 def test_each_block_matches_pytorch_end_to_end(weights, pytorch_vgg, photograph, method):
     image = normalised(photograph)
     _, blocks = jax.jit(VGG16(CONFIG, method).apply)(
-        {"params": weights.params}, channels_last(image)
+        {"params": weights.params["fine"]}, channels_last(image)
     )
     for number, end in enumerate([5, 10, 17, 24, 31], start=1):
         expected = channels_last(pytorch_vgg[:end](image))
@@ -104,15 +106,15 @@ def test_foreign_weights_are_refused(tmp_path, tiny_weights, spoil, cause):
     spoil(arrays)
     safetensors.numpy.save_file(arrays, tmp_path / "other.safetensors")
     with pytest.raises(InputError, match=f"other.safetensors.*{cause}"):
-        load_vgg_weights(TrunkConfig(widths=(4, 4, 8, 8, 16)), tmp_path / "other.safetensors")
+        load_pretrained(TrunkConfig(widths=(4, 4, 8, 8, 16)), tmp_path / "other.safetensors")
 
 
 def test_a_pickle_is_not_opened(tmp_path):
     torch.save({"features.0.bias": torch.zeros(3)}, tmp_path / "vgg16.pth")
     with pytest.raises(InputError, match=r"vgg16\.pth: cannot be read as a safetensors file"):
-        load_vgg_weights(CONFIG, tmp_path / "vgg16.pth")
+        load_pretrained(CONFIG, tmp_path / "vgg16.pth")
 
 
 def test_cached_weights_need_no_request(weights, monkeypatch):
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_, **__: pytest.fail("asked"))
-    assert find_weights() == weights.path
+    assert find_weights(HUB_FILE) == weights.path

@@ -34,9 +34,7 @@ def test_it_learns_and_reports_what_predict_gives(tiny_run, tiny_weights, spot_s
     assert tiny_run.scores["validation"].nss == pytest.approx(nss, abs=0.01)
 
     training = load_dataset("folder", spot_study, sigma=4, split="train")
-    assert predictor.training_images == {"folder": {record.name for record in training}}
-    assert predictor.has_trained_on(training.records[0].image)
-    assert not predictor.has_trained_on(held_out.records[0].image)
+    assert set(predictor.model.trained_on["folder"]) == {record.name for record in training}
 
 
 def test_an_epoch_weighs_every_image_once_and_mirrors_it_whole(tiny_config, spot_study, tmp_path):

@@ -1,0 +1,50 @@
+"""Finds a pretrained weights file: the user's, or the Hugging Face hub's."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import huggingface_hub
+
+from _affect_jax.errors import InputError
+from _affect_jax.files import StrPath
+
+_FILE = "model.safetensors"
+
+
+class HubFile(NamedTuple):
+    """A network's weights on the hub, and the environment variable that names a local copy.
+
+    The revision is pinned: a readout only fits the weights that it was trained on, and no run
+    then needs to ask the hub.
+    """
+
+    title: str
+    repository: str
+    revision: str
+    megabytes: int
+    variable: str
+
+
+def find_weights(source: HubFile, path: StrPath | None = None) -> Path:
+    """`path`, else the file in the source's variable, else the hub's, downloaded on first use."""
+    if given := path or os.environ.get(source.variable):
+        if not Path(given).is_file():
+            raise InputError(f"{given}: no such weights file")
+        return Path(given)
+    repository, revision = source.repository, source.revision
+    # The hub's download calls home even for a cached file, which a firewall can make slow.
+    cached = huggingface_hub.try_to_load_from_cache(repository, _FILE, revision=revision)
+    if isinstance(cached, str):
+        return Path(cached)
+    try:
+        return Path(huggingface_hub.hf_hub_download(repository, _FILE, revision=revision))
+    except Exception as error:  # The hub's client lets its HTTP library's errors through.
+        cause = getattr(error, "strerror", None) or type(error).__name__
+        raise InputError(
+            f"the {source.title} weights are not cached, and could not be downloaded into $HF_HOME "
+            f"({cause}). On a machine with a network, run `easal_jax download` or fetch "
+            f"https://huggingface.co/{repository}/resolve/{revision}/{_FILE} "
+            f"({source.megabytes} MB). Copy the file here, then pass --weights=FILE "
+            f"(in Python, weights=FILE) or set {source.variable}=FILE."
+        ) from error

@@ -1,0 +1,1 @@
+"""Gives objects their sentiment: negative, neutral or positive."""
