@@ -6,25 +6,36 @@ from jax import Array, lax
 
 from easal_jax.model.method import Method, precision_of
 
+# One head's scores for so many queries fit a core's own cache.
+_QUERIES_PER_TILE = 64
+
 
 def attend(queries: Array, keys: Array, values: Array, method: Method) -> Array:
     """`softmax(q . k / sqrt(channels)) . v`, with each [batch, tokens, heads, channels]."""
-    if method != "tiled":
-        with (
-            jax.default_matmul_precision(precision_of(method)),
-            jax.numpy_dtype_promotion("standard"),
-        ):
-            return jax.nn.dot_product_attention(queries, keys, values)
+    if method == "tiled":
+        return _attend_in_tiles(queries * queries.shape[-1] ** -0.5, keys, values)
+    with jax.default_matmul_precision(precision_of(method)), jax.numpy_dtype_promotion("standard"):
+        return jax.nn.dot_product_attention(queries, keys, values)
+
+
+def _attend_in_tiles(queries: Array, keys: Array, values: Array) -> Array:
+    """With queries on the last axis, the softmax needs no sums across a vector register."""
     batch, tokens, heads, channels = queries.shape
-    by_head = [
-        part.swapaxes(1, 2).reshape(batch * heads, tokens, channels)
-        for part in (queries * channels**-0.5, keys, values)
-    ]
-    attended = lax.map(lambda parts: _one_head(*parts), by_head)
-    return attended.reshape(batch, heads, tokens, channels).swapaxes(1, 2)
+    padded = jnp.pad(queries, ((0, 0), (0, -tokens % _QUERIES_PER_TILE), (0, 0), (0, 0)))
+    tiles = padded.reshape(batch, -1, _QUERIES_PER_TILE, heads, channels).transpose(0, 3, 1, 4, 2)
+    by_head = tiles, keys.transpose(0, 2, 1, 3), values.transpose(0, 2, 3, 1)
+    attended = lax.map(_one_head, [lax.collapse(part, 0, 2) for part in by_head])
+    return attended.reshape(tiles.shape).transpose(0, 2, 4, 1, 3).reshape(padded.shape)[:, :tokens]
 
 
-def _one_head(queries: Array, keys: Array, values: Array) -> Array:
-    scores = queries @ keys.T
-    weights = jnp.exp(scores - lax.stop_gradient(scores.max(axis=-1, keepdims=True)))
-    return weights @ values / weights.sum(axis=-1, keepdims=True)
+def _one_head(parts: list[Array]) -> Array:
+    """Queries [tiles, channels, queries], keys [tokens, channels], values [channels, tokens]."""
+    tiles, keys, values = parts
+
+    @jax.checkpoint
+    def one_tile(queries: Array) -> Array:
+        scores = keys @ queries
+        weights = jnp.exp(scores - lax.stop_gradient(scores.max(axis=0, keepdims=True)))
+        return values @ weights / weights.sum(axis=0, keepdims=True)
+
+    return lax.map(one_tile, tiles)
