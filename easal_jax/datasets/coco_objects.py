@@ -1,7 +1,9 @@
 """Reads a study's `objects.json`: COCO annotations, each with a sentiment."""
 
+import contextlib
 import functools
 import json
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +46,7 @@ class CocoObjects:
         index = NameIndex(shapes)
         found: dict[str, list[LabelledObject]] = {name: [] for name in shown}
         for number, annotation in enumerate(self._annotations, 1):
-            try:
+            with blaming_entry(f"{self.path}, annotation {number}"):
                 image = self._images.get(str(annotation["image_id"]), {})
                 if self._images and not image and isinstance(annotation["image_id"], int):
                     raise ValueError(f"no entry of `images` has the id {annotation['image_id']}")
@@ -57,22 +59,50 @@ class CocoObjects:
                     if (image.get("height", height), image.get("width", width)) != shapes[name]:
                         raise ValueError(f"it was not drawn on {name}'s {width}x{height} pixels")
                     found[name].append(self._object(annotation, shapes[name], shown[name]))
-            except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
-                cause = f"it has no {error}" if isinstance(error, KeyError) else error
-                raise InputError(f"{self.path}, annotation {number}: {cause}") from error
         return found
 
     def _object(
         self, annotation: dict[str, Any], shape: tuple[int, int], shown: tuple[int, int]
     ) -> LabelledObject:
-        # CVAT exports what its users add under "attributes".
-        written = {**(annotation.get("attributes") or {}), **annotation}["sentiment"]
-        sentiment = str(written).strip().lower()
-        if sentiment not in SENTIMENTS:
-            raise ValueError(f"its sentiment {written!r} is none of {', '.join(SENTIMENTS)}")
+        if (sentiment := written_sentiment(annotation)) is None:
+            raise KeyError("sentiment")
         runs = masks.coco_runs(annotation, shape)
         if not runs[1::2].any():
             raise ValueError("it covers no pixel of its image")
         label = str(self._labels.get(annotation.get("category_id"), ""))
         patch = functools.partial(masks.runs_patch, runs, shape, shown)
         return LabelledObject(label, sentiment, shown, patch)
+
+
+def written_sentiment(annotation: Mapping[str, Any]) -> str | None:
+    """An annotation's sentiment, if it gives one.
+
+    Raises:
+        ValueError: It is none of `SENTIMENTS`.
+    """
+    # CVAT exports what its users add under "attributes".
+    added = annotation.get("attributes")
+    written = annotation.get("sentiment", added.get("sentiment") if isinstance(added, dict) else "")
+    sentiment = "" if written is None else str(written).strip().lower()
+    if sentiment and sentiment not in SENTIMENTS:
+        raise ValueError(f"its sentiment {written!r} is none of {', '.join(SENTIMENTS)}")
+    return sentiment or None
+
+
+@contextlib.contextmanager
+def blaming_entry(place: str | Callable[[], str]) -> Iterator[None]:
+    """Turns what a malformed entry raises into a message that starts with its place."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (
+        ValueError,
+        TypeError,
+        KeyError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{place() if callable(place) else place}: {cause}") from error

@@ -1,5 +1,6 @@
 """Draws outlines, and COCO's boxes, polygons and run-length masks."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from pycocotools import mask as coco
 
 from easal_jax.datasets.record import Patch
 
+COCO_KEYS = ("segmentation", "bbox")
 _MAX_OVERHANG = 10  # In image sizes. pycocotools allocates by a polygon's perimeter.
 
 
@@ -16,9 +18,9 @@ def crop(mask: np.ndarray) -> Patch:
     """The smallest patch that holds a whole-image mask."""
     rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
     if not len(rows):
-        return Patch(0, 0, mask[:0, :0])
+        return Patch(0, 0, np.zeros((0, 0), mask.dtype))
     top, left = int(rows[0]), int(columns[0])
-    return Patch(top, left, mask[top : rows[-1] + 1, left : columns[-1] + 1])
+    return Patch(top, left, mask[top : rows[-1] + 1, left : columns[-1] + 1].copy())
 
 
 def outline_patch(vertices: np.ndarray, shape: tuple[int, int]) -> Patch:
@@ -42,9 +44,7 @@ def coco_runs(annotation: Mapping[str, Any], shape: tuple[int, int]) -> np.ndarr
     """
     segmentation = annotation.get("segmentation")
     if not segmentation:
-        if len(annotation.get("bbox") or ()) != 4:
-            raise ValueError("it has neither a segmentation nor a bbox of four numbers")
-        x, y, width, height = map(float, annotation["bbox"])
+        x, y, width, height = _box(annotation)
         segmentation = [[x, y, x + width, y, x + width, y + height, x, y + height]]
     if not isinstance(segmentation, Mapping):
         segmentation = _rasterise(segmentation, shape)
@@ -65,16 +65,70 @@ def runs_to_mask(runs: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 
 def runs_patch(runs: np.ndarray, shape: tuple[int, int], shown: tuple[int, int]) -> Patch:
     """Draws runs over an image of `shape` that the observers saw at the size `shown`."""
-    mask = runs_to_mask(runs, shape)
-    if shown != shape:
-        image = Image.fromarray(mask.astype(np.uint8))
-        mask = np.asarray(image.resize(shown[::-1], Image.Resampling.NEAREST)) > 0
-    return crop(mask)
+    ends, height = runs.cumsum(), shape[0]
+    filled = np.flatnonzero(runs[1::2]) * 2 + 1
+    if not len(filled):
+        return crop(np.zeros((0, 0), bool))
+    # Only the columns that the object spans are ever expanded.
+    first, last = int(ends[filled[0] - 1]) // height, -(-int(ends[filled[-1]]) // height)
+    inside = np.diff(ends.clip(first * height, last * height), prepend=first * height)
+    top, _, mask = crop(runs_to_mask(inside, (height, last - first)))
+    return resize_patch(Patch(top, first, mask), shape, shown)
+
+
+def coco_patch(annotation: Mapping[str, Any], shape: tuple[int, int]) -> Patch:
+    """A detection's mask, or its box if it has no mask or an empty one. At least one pixel.
+
+    Raises:
+        ValueError: As for `coco_runs`, or it lies outside the image.
+    """
+    if annotation.get("segmentation"):
+        patch = runs_patch(coco_runs(annotation, shape), shape, shape)
+        if patch.mask.size:
+            return patch
+        if not annotation.get("bbox"):
+            raise ValueError("it covers no pixel of its image")
+    box = x, y, width, height = _box(annotation)
+    if max(box) <= 1 and any(value % 1 for value in box):
+        raise ValueError(f"its bbox {list(box)} looks like fractions; give it in pixels")
+    if x > shape[1] or y > shape[0] or x + width < 0 or y + height < 0:
+        raise ValueError(f"its bbox lies outside the image's {shape[1]}x{shape[0]} pixels")
+    (top, rows), (left, columns) = _span(y, height, shape[0]), _span(x, width, shape[1])
+    return Patch(top, left, np.broadcast_to(True, (rows, columns)))
+
+
+def resize_patch(patch: Patch, shape: tuple[int, int], shown: tuple[int, int]) -> Patch:
+    """The patch when its image of `shape` is resized to `shown`. No object vanishes."""
+    if shown == shape:
+        return patch
+    corner, picks = [], []
+    for span, old, new in zip(patch.window, shape, shown, strict=True):
+        nearest = ((np.arange(new) + 0.5) * (old / new)).astype(int)
+        first, last = np.searchsorted(nearest, [span.start, span.stop])
+        corner.append(min(int(first), new - 1))
+        picks.append(nearest[first:last] - span.start)
+    top, left, mask = crop(patch.mask[picks[0]][:, picks[1]])
+    return Patch(corner[0] + top, corner[1] + left, mask if mask.size else np.ones((1, 1), bool))
 
 
 def compress(mask: np.ndarray) -> str:
     """The `counts` of COCO's compressed run-length form."""
     return str(coco.encode(np.asfortranarray(mask, np.uint8))["counts"].decode())
+
+
+def _box(annotation: Mapping[str, Any]) -> tuple[float, float, float, float]:
+    if not isinstance(box := annotation.get("bbox"), list | tuple) or len(box) != 4:
+        raise ValueError("it has neither a segmentation nor a bbox of four numbers")
+    x, y, width, height = map(float, box)
+    if not math.isfinite(x + y + width + height) or min(width, height) < 0:
+        raise ValueError(f"its bbox {box} is not x, y, width and height")
+    return x, y, width, height
+
+
+def _span(start: float, length: float, size: int) -> tuple[int, int]:
+    """The first pixel whose centre lies inside, and how many do; at least one."""
+    first = min(max(math.floor(start + 0.5), 0), size - 1)
+    return first, max(1, min(math.floor(start + length + 0.5), size) - first)
 
 
 def _rasterise(polygons: Any, shape: tuple[int, int]) -> Any:

@@ -1,0 +1,76 @@
+"""One proposed object."""
+
+import copy
+from collections.abc import Iterable
+
+import numpy as np
+
+from _affect_jax.errors import InputError
+from easal_jax.datasets.masks import crop
+from easal_jax.datasets.record import Patch
+from easal_jax.sentiments import SENTIMENTS
+
+
+class Proposal:
+    """An object on an upright image. Only the patch that holds it is kept.
+
+    Attributes:
+        patch: Where it lies.
+        shape: The image's height and width.
+        sentiment: One of `SENTIMENTS`, or None to leave it to the model's classifier.
+        label: What the object is, or "".
+    """
+
+    def __init__(
+        self,
+        mask: np.ndarray | Patch,
+        sentiment: str | None = None,
+        *,
+        shape: tuple[int, int] | None = None,
+        label: str = "",
+    ) -> None:
+        """Takes a boolean mask of the whole image, or else a `Patch` and the image's `shape`."""
+        if not isinstance(mask, Patch):
+            whole = np.asarray(mask, bool)
+            if whole.ndim != 2:
+                raise InputError(f"a proposal's mask must be HxW, not {whole.shape}")
+            mask, shape = crop(whole), (whole.shape[0], whole.shape[1])
+        if shape is None:
+            raise InputError("a proposal that is made of a patch needs the image's shape")
+        self.patch, self.shape, self.sentiment, self.label = mask, shape, sentiment, label
+
+    def __repr__(self) -> str:
+        return (
+            f"<Proposal {self.label or 'object'}, {self.sentiment}, {self.area:.1%} of its image>"
+        )
+
+    @property
+    def mask(self) -> np.ndarray:
+        """The boolean mask over the whole image."""
+        mask = np.zeros(self.shape, bool)
+        mask[self.patch.window] = self.patch.mask
+        return mask
+
+    @property
+    def area(self) -> float:
+        """As a share of the image."""
+        return np.count_nonzero(self.patch.mask) / (self.shape[0] * self.shape[1])
+
+    def with_sentiment(self, sentiment: str | None) -> "Proposal":
+        """The same object, with this sentiment."""
+        changed = copy.copy(self)
+        changed.sentiment = sentiment
+        return changed
+
+
+def check_proposals(proposals: Iterable[Proposal], shape: tuple[int, int]) -> None:
+    """Fails unless each is of an image of this size, with a known sentiment or none."""
+    for number, proposal in enumerate(proposals, start=1):
+        if proposal.sentiment not in (*SENTIMENTS, None):
+            raise InputError(
+                f"proposal {number}: {proposal.sentiment!r} is not one of {SENTIMENTS}"
+            )
+        if proposal.shape != shape:
+            raise InputError(
+                f"proposal {number}: its mask is {proposal.shape}, but the image is {shape}"
+            )

@@ -1,0 +1,208 @@
+"""Reads a COCO file of proposals as a stream, and indexes it by image."""
+
+import array
+import codecs
+import collections
+import contextlib
+import dataclasses
+import functools
+import json
+import math
+import mmap
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import ijson
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from _affect_jax.errors import InputError, name_some
+from _affect_jax.files import StrPath
+from _affect_jax.images import image_size
+from easal_jax.datasets import masks
+from easal_jax.datasets.coco_objects import blaming_entry, written_sentiment
+from easal_jax.datasets.record import Record
+from easal_jax.proposals import DEFAULT_THRESHOLD
+from easal_jax.proposals.matching import ImageIds
+from easal_jax.proposals.proposal import Proposal
+
+MAX_OBJECTS = 10_000  # In one image.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ProposalFile:
+    """A file's proposals for some images; `read_proposals` makes one. Safe in many threads.
+
+    Attributes:
+        path: The file.
+        threshold: The lowest score that was kept.
+        unlabelled: How many of the kept proposals have no sentiment.
+    """
+
+    path: Path
+    threshold: float
+    unlabelled: int
+    _offsets: Mapping[str, "array.array[int]"] = dataclasses.field(repr=False)
+    _kept: mmap.mmap = dataclasses.field(repr=False)
+
+    def __contains__(self, name: str) -> bool:
+        """Whether the file names the image, even if with low scores only."""
+        return name in self._offsets
+
+    def count(self, name: str) -> int:
+        """The number of an image's proposals."""
+        return len(self._offsets.get(name, ()))
+
+    def for_image(self, name: str, shape: tuple[int, int]) -> list[Proposal]:
+        """The proposals, in the file's order, for an upright image of (height, width)."""
+        shape, found = (shape[0], shape[1]), []
+        for offset in self._offsets.get(name, ()):
+            entry = json.loads(self._kept[offset : self._kept.find(b"\n", offset)])
+            with blaming_entry(f"{self.path}, entry {entry['number']}, for {name}"):
+                if (size := tuple(entry["size"] or shape)) != shape:
+                    raise ValueError(f"its image has size {list(size)}, not {list(shape)}")
+                patch = masks.coco_patch(entry, shape)
+            found.append(Proposal(patch, entry["sentiment"], shape=shape, label=entry["label"]))
+        return found
+
+    def for_record(self, record: Record) -> list[Proposal]:
+        """The proposals on a dataset's image as its observers saw it: `record.pixels()`."""
+        if record.image is None or not self.count(record.name):
+            return self.for_image(record.name, record.shape)
+        found = self.for_image(record.name, image_size(record.image))
+        if record.ignore_exif:
+            found = _as_stored(found, record.image)
+        for one in found:
+            one.patch = masks.resize_patch(one.patch, one.shape, record.shape)
+            one.shape = record.shape
+        return found
+
+
+def read_proposals(
+    path: StrPath, names: Iterable[str] | Mapping[str, Path], threshold: float = DEFAULT_THRESHOLD
+) -> ProposalFile:
+    """Reads COCO results, or a COCO annotation file. What is kept waits in a temporary file.
+
+    Args:
+        path: The JSON file.
+        names: The images' relative paths without their suffixes, as in `Record.name`. A mapping to
+            their files tells apart ids that differ only in a folder above those paths.
+        threshold: Proposals with a lower score are dropped. Those with no score are kept.
+    """
+    if not 0 <= threshold <= 1:
+        raise InputError(f"the threshold must be from 0 to 1, not {threshold:g}")
+    path, ids = Path(path), ImageIds(names)
+    with tempfile.TemporaryFile() as kept:
+        kept.write(b"\n")  # An empty file cannot be mapped.
+        by_image, unlabelled = _keep(path, ids, threshold, kept)
+        kept.flush()
+        offsets, missing = {}, 0
+        for name, by_id in by_image.items():
+            with blaming_entry(str(path)):
+                meant = ids.meant(name, by_id)
+            offsets[name] = array.array("q", sorted(at for one in meant for at in by_id[one]))
+            missing += sum(unlabelled[one] for one in meant)
+            if len(offsets[name]) > MAX_OBJECTS:
+                raise InputError(f"{path}: has more than {MAX_OBJECTS:,} proposals for {name}")
+        mapped = mmap.mmap(kept.fileno(), 0, access=mmap.ACCESS_READ)
+    return ProposalFile(path, threshold, missing, offsets, mapped)
+
+
+def _keep(
+    path: Path, ids: ImageIds, threshold: float, kept: IO[bytes]
+) -> tuple[dict[str, dict[str, Any]], collections.Counter[str]]:
+    """Writes the wanted entries to `kept`, one a line.
+
+    Returns:
+        The lines' offsets by image and id, and for each id how many of them have no sentiment.
+    """
+    by_image: dict[str, dict[str, Any]] = collections.defaultdict(dict)
+    unlabelled: collections.Counter[str] = collections.Counter()
+
+    @functools.lru_cache(maxsize=1024)
+    def offsets_of(written: str) -> "array.array[int] | None":
+        name = ids.image(written)
+        return None if name is None else by_image[name].setdefault(written, array.array("q"))
+
+    with _opened(path) as file:
+        is_list = next(ijson.basic_parse(file))[0] == "start_array"
+    images, labels = {}, {}
+    if not is_list:
+        with blaming_entry(f"{path}, in `images` or `categories`"):
+            for one in _items(path, "images.item"):
+                size = (one["height"], one["width"]) if one.get("height") else None
+                images[str(one["id"])] = written, _ = str(one.get("file_name", one["id"])), size
+                offsets_of(written)
+            labels = {one["id"]: one["name"] for one in _items(path, "categories.item")}
+
+    number, written, offset = 0, "", kept.tell()
+    with blaming_entry(lambda: f"{path}, entry {number}"):
+        for number, entry in enumerate(_items(path, "item" if is_list else "annotations.item"), 1):
+            if not isinstance(entry, dict):
+                raise ValueError("it is not a JSON object")
+            image_id = entry["image_id"]
+            written = str(image_id).removesuffix(".0" if isinstance(image_id, float) else "")
+            if images and written not in images and not isinstance(image_id, str):
+                raise ValueError(f"no entry of `images` has the id {written}")
+            written, size = images.get(written, (written, None))
+            if (offsets := offsets_of(written)) is None or _score(entry) < threshold:
+                continue
+            label = entry.get("label") or labels.get(entry.get("category_id"), "")
+            line = {"number": number, "size": size, "sentiment": written_sentiment(entry)}
+            line |= {"label": str(label), **{key: entry.get(key) for key in masks.COCO_KEYS}}
+            unlabelled[written] += line["sentiment"] is None
+            offsets.append(offset)
+            offset += kept.write(json.dumps(line).encode() + b"\n")
+    if not by_image and not written:
+        raise InputError(f"{path}: holds no proposals, as a list or under `annotations`")
+    if not by_image:
+        raise InputError(
+            f"{path}: matches none of the images. It has ids such as {written!r}, "
+            f"and the images are {name_some(ids.names, 3)}"
+        )
+    return by_image, unlabelled
+
+
+def _as_stored(proposals: list[Proposal], image: Path) -> list[Proposal]:
+    """Undoes the image's EXIF rotation."""
+    with Image.open(image) as stored:
+        orientation = stored.getexif().get(ExifTags.Base.Orientation, 1)
+
+    def turned(mask: np.ndarray) -> np.ndarray:
+        picture = Image.fromarray(mask)
+        picture.getexif()[ExifTags.Base.Orientation] = {6: 8, 8: 6}.get(orientation, orientation)
+        return np.asarray(ImageOps.exif_transpose(picture))
+
+    if orientation == 1:
+        return proposals
+    return [Proposal(turned(one.mask), one.sentiment, label=one.label) for one in proposals]
+
+
+def _score(entry: Mapping[str, Any]) -> float:
+    score = math.inf if entry.get("score") is None else float(entry["score"])
+    if not (0 <= score <= 1 or score == math.inf):
+        raise ValueError(f"its score {score:g} is not from 0 to 1")
+    return score
+
+
+def _items(path: Path, prefix: str) -> Iterator[Any]:
+    with _opened(path) as file:
+        yield from ijson.items(file, prefix, use_float=True)
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        with path.open("rb") as file:
+            if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+                file.seek(0)
+            yield file
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror or error}") from error
+    except (ijson.JSONError, UnicodeDecodeError) as error:
+        cause = error.args[0]
+        cause = cause.decode(errors="replace") if isinstance(cause, bytes) else str(error)
+        near = " near ".join(line.strip() for line in cause.splitlines()[:2] if line.strip())
+        raise InputError(f"{path}: is truncated, damaged or not UTF-8 JSON: {near}") from error

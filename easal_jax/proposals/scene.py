@@ -1,0 +1,30 @@
+"""Reduces objects and their sentiments to what the sentiment branch takes."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from _affect_jax.errors import InputError
+from easal_jax.images import resize
+from easal_jax.model.fusion import Scene
+from easal_jax.proposals.proposal import Proposal, check_proposals
+from easal_jax.sentiments import SENTIMENTS
+
+
+def make_scene(
+    proposals: Iterable[Proposal], image_size: tuple[int, int], grid: tuple[int, int]
+) -> Scene:
+    """Merges each sentiment's masks, and reduces them to the features' grid."""
+    proposals = list(proposals)
+    check_proposals(proposals, image_size)
+    sentiments = [proposal.sentiment for proposal in proposals]
+    if None in sentiments:
+        raise InputError(f"proposal {sentiments.index(None) + 1}: has no sentiment")
+    masks = np.zeros((*grid, len(SENTIMENTS)), np.float32)
+    for channel, sentiment in enumerate(SENTIMENTS):
+        if patches := [one.patch for one in proposals if one.sentiment == sentiment]:
+            merged = np.zeros(image_size, bool)
+            for patch in patches:
+                merged[patch.window] |= patch.mask
+            masks[..., channel] = resize(merged.astype(np.float32), grid)
+    return Scene(masks, np.array([len(sentiments), len(set(sentiments))], np.float32))
