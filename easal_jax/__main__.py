@@ -6,6 +6,7 @@ from _affect_jax.cli import dispatch
 
 COMMANDS = {
     "predict": "Write a saliency map for each photograph.",
+    "propose": "Find the objects in photographs, for --proposals.",
     "evaluate": "Score any model on an eye-tracking dataset or your own study.",
     "attention": "Measure the attention that objects get, by their sentiment.",
     "draw": "Draw a dataset's fixations on its images.",

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,15 +30,17 @@ class Job(NamedTuple):
         return [self.map, self.overlay] if self.overlay else [self.map]
 
 
-def plan_jobs(inputs: Sequence[StrPath], out: Path, map_format: str, overlay: bool) -> list[Job]:
+def plan_jobs(
+    inputs: StrPath | Sequence[StrPath], out: Path, map_format: str, overlay: bool
+) -> list[Job]:
     """One job an image, its outputs named by its stem and keeping its subfolders."""
     jobs = []
     # Many file systems ignore letter case, so names that differ only in it clash too.
     writer_by_output: dict[str, Path] = {}
-    for image, relative in _images(inputs):
+    for image, relative in find_inputs(inputs):
         map_path = out / relative.with_name(f"{relative.stem}.{map_format}")
         overlay_path = map_path.with_name(f"{relative.stem}.overlay.jpg") if overlay else None
-        job = Job(image, map_path, overlay_path, _pixels(image))
+        job = Job(image, map_path, overlay_path, header_pixels(image))
         earlier = writer_by_output.get(str(map_path).casefold())
         if not job.outputs:  # Such as the raw file that a camera saves beside each JPEG.
             jobs.append(job)
@@ -50,8 +52,6 @@ def plan_jobs(inputs: Sequence[StrPath], out: Path, map_format: str, overlay: bo
                 f"{earlier} and {image} would both be written to {map_path}; rename one, "
                 "or give a folder that holds them in different subfolders"
             )
-    if not jobs:
-        raise InputError(f"{', '.join(map(str, inputs))}: no images found")
     outputs = [record_inside(out), *(path for job in jobs for path in job.outputs)]
     check_outputs(outputs, [job.image for job in jobs])
     _spare_neighbours(outputs, jobs)
@@ -76,18 +76,24 @@ def _is_ours(picture: Path) -> bool:
     return False
 
 
-def _images(inputs: Sequence[StrPath]) -> Iterator[tuple[Path, Path]]:
+def find_inputs(inputs: StrPath | Sequence[StrPath]) -> list[tuple[Path, Path]]:
     """Each image, with its path below the folder that it was found in, less earlier runs' maps."""
-    for given in map(Path, inputs):
-        if not given.is_dir():
-            yield given, Path(given.name)
-            continue
-        for image in find_images(given):
-            if not _is_ours(image):
-                yield image, image.relative_to(given)
+    paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
+    found = []
+    for given in paths:
+        if given.is_dir():
+            found += [
+                (one, one.relative_to(given)) for one in find_images(given) if not _is_ours(one)
+            ]
+        else:
+            found.append((given, Path(given.name)))
+    if not found:
+        raise InputError(f"{', '.join(map(str, paths))}: no images found")
+    return found
 
 
-def _pixels(image: Path) -> int:
+def header_pixels(image: Path) -> int:
+    """The image's size, or 0 if its header cannot be read."""
     try:
         return count_pixels(image)
     except ImageTooLargeError:

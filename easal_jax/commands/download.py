@@ -1,4 +1,4 @@
-"""Usage: easal_jax download
+"""Usage: easal_jax download [--detector=NAME]...
 
 Fetches both trunks' weights into the Hugging Face cache ($HF_HOME), and prints their paths.
 Machines that share that cache, or are given the files, then need no network.
@@ -7,10 +7,17 @@ Machines that share that cache, or are given the files, then need no network.
 from absl import flags
 
 from _affect_jax.cli import UsageError
+from easal_jax.proposals import DETR, MASK_RCNN
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
-    """It has none."""
+    flags.DEFINE_multi_string(
+        "detector",
+        [],
+        f"Also fetch this detector for `propose`: {MASK_RCNN} into $TORCH_HOME, or one from the "
+        f"hub, such as {DETR}. Repeatable.",
+        flag_values,
+    )
 
 
 def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
@@ -18,7 +25,10 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
         raise UsageError(f"unexpected argument {arguments[0]!r}")
     from easal_jax.model.hub import find_weights
     from easal_jax.model.trunks import WEIGHTS
+    from easal_jax.proposals.detectors import download_detector
 
     for layout in WEIGHTS.values():
         print(find_weights(layout.HUB_FILE))
+    for name in flag_values.detector:
+        print(download_detector(name))
     return 0
