@@ -8,20 +8,26 @@ from _affect_jax.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from easal_jax.batch import predict_files as predict_files
+    from easal_jax.predictor import Prediction as Prediction
     from easal_jax.predictor import Predictor as Predictor
     from easal_jax.predictor import load as load
     from easal_jax.proposals import Proposal as Proposal
+    from easal_jax.proposals import propose_files as propose_files
+    from easal_jax.proposals import read_proposals as read_proposals
     from easal_jax.training.config import default_config as default_config
     from easal_jax.training.loop import train as train
 
 __getattr__ = lazy_exports(
     __name__,
     {
+        "Prediction": "predictor",
         "Predictor": "predictor",
         "Proposal": "proposals",
         "default_config": "training.config",
         "load": "predictor",
         "predict_files": "batch",
+        "propose_files": "proposals",
+        "read_proposals": "proposals",
         "train": "training.loop",
     },
 )
