@@ -1,0 +1,37 @@
+"""Reads torchvision's GoogLeNet weights, from its own .pth file or from safetensors."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from _affect_jax.errors import InputError, name_some
+from _affect_jax.files import StrPath
+from easal_jax.datasets.reading import blaming
+from easal_jax.model.googlenet import GoogLeNetConfig
+from easal_jax.model.googlenet_weights import convert, shapes
+from easal_jax.sentiment.pickles import read_state_dict
+
+URL = "https://download.pytorch.org/models/googlenet-1378be20.pth"
+
+
+def import_googlenet(config: GoogLeNetConfig, path: StrPath) -> dict[str, Any]:
+    """`GoogLeNet`'s variables, with a new last layer."""
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(f"{path}: no such weights file. torchvision's is {URL}")
+    with blaming(path, "a weights file"):
+        safe = path.suffix.lower() == ".safetensors"
+        found = safetensors.numpy.load_file(path) if safe else read_state_dict(path)
+    arrays = {
+        name: np.array(found[name], np.float32)
+        for name, shape in shapes(config).items()
+        if name in found and found[name].shape == shape and np.isfinite(found[name]).all()
+    }
+    if unfit := [name for name in shapes(config) if name not in arrays]:
+        raise InputError(
+            f"{path}: these are not torchvision's GoogLeNet weights "
+            f"(missing, of another shape or not finite: {name_some(unfit)})"
+        )
+    return convert(config, arrays)

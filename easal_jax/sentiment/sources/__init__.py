@@ -1,0 +1,1 @@
+"""Where labelled objects come from: one reader a kind of file."""
