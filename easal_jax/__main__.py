@@ -8,6 +8,7 @@ COMMANDS = {
     "predict": "Write a saliency map for each photograph.",
     "propose": "Find the objects in photographs, for --proposals.",
     "evaluate": "Score any model on an eye-tracking dataset or your own study.",
+    "compare": "Show where two models differ, and what they give to emotional objects.",
     "attention": "Measure the attention that objects get, by their sentiment.",
     "draw": "Draw a dataset's fixations on its images.",
     "prepare": "Write a dataset for TensorFlow Datasets.",

@@ -16,12 +16,16 @@ SIGNATURE = "Written by easal_jax predict"
 
 
 class Job(NamedTuple):
-    """One photograph and its outputs. An unreadable header gives 0 `pixels` and no outputs."""
+    """One photograph and its outputs. An unreadable header gives 0 `pixels` and no outputs.
+
+    `name` is its path below the folder that it was found in, without the suffix.
+    """
 
     image: Path
     map: Path
     overlay: Path | None
     pixels: int
+    name: str
 
     @property
     def outputs(self) -> list[Path]:
@@ -40,7 +44,8 @@ def plan_jobs(
     for image, relative in find_inputs(inputs):
         map_path = out / relative.with_name(f"{relative.stem}.{map_format}")
         overlay_path = map_path.with_name(f"{relative.stem}.overlay.jpg") if overlay else None
-        job = Job(image, map_path, overlay_path, header_pixels(image))
+        name = relative.with_name(relative.stem).as_posix()
+        job = Job(image, map_path, overlay_path, header_pixels(image), name)
         earlier = writer_by_output.get(str(map_path).casefold())
         if not job.outputs:  # Such as the raw file that a camera saves beside each JPEG.
             jobs.append(job)

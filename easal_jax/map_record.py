@@ -22,6 +22,10 @@ def write_map_record(
     earlier = [*previous.pop("earlier_runs"), previous] if previous else []
     for one in earlier:
         one["outputs"] = [output for output in one["outputs"] if output not in replaced]
+        if one.get("gates"):
+            one["gates"] = {
+                name: gate for name, gate in one["gates"].items() if name not in replaced
+            }
     earlier = [one for one in earlier if one["outputs"]]
     models = [model_sha256, *(one["model_sha256"] for one in earlier)]
     write_record(
@@ -38,21 +42,30 @@ def write_map_record(
 def training_images_behind(folder: Path) -> TrainingImages:
     """What the models that wrote these maps were trained on; nothing, for another program's."""
     merged: dict[str, dict[str, str]] = {}
-    for trained_on in _covering(folder).get("trained_on", {}).values():
+    for trained_on in _covering(folder)[1].get("trained_on", {}).values():
         for dataset, images in trained_on.items():
             merged.setdefault(dataset, {}).update(images)
     return merged
 
 
-def _covering(folder: Path) -> dict[str, Any]:
-    """The record of the runs that filled `folder`, which may be a subfolder of their `--out`."""
+def gates_behind(folder: Path) -> dict[Path, float | None]:
+    """The gate for each file that `predict` wrote, by its real path; None if without proposals."""
+    out, record = _covering(folder)
+    runs = [*record["earlier_runs"], record] if record else []
+    return {
+        out / name: (run.get("gates") or {}).get(name) for run in runs for name in run["outputs"]
+    }
+
+
+def _covering(folder: Path) -> tuple[Path, dict[str, Any]]:
+    """The `--out` of the runs that filled `folder`, which may be above it, and their record."""
     folder = folder.resolve()
     for out in (folder, *folder.parents):
         if record := _read(out):
             outputs = (name for run in (record, *record["earlier_runs"]) for name in run["outputs"])
             if any((out / name).is_relative_to(folder) for name in outputs):
-                return record
-    return {}
+                return out, record
+    return folder, {}
 
 
 def _read(folder: Path) -> dict[str, Any]:

@@ -1,7 +1,12 @@
-"""Draws a saliency map as a grey image, or as a heat map over its photograph."""
+"""Draws a saliency map as a grey image, or as a heat map over its photograph, and objects."""
+
+from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
+
+from easal_jax.analysis.names import SENTIMENT_COLOURS
+from easal_jax.proposals.proposal import Proposal
 
 # Level in the map, then red, green, blue and opacity. Low levels only dim the photograph.
 _HEAT = np.array(
@@ -33,3 +38,50 @@ def heat_overlay(photograph: np.ndarray, saliency: np.ndarray) -> Image.Image:
     overlay = Image.fromarray(photograph)
     overlay.paste(heat, mask=heat)
     return overlay
+
+
+def outline_objects(
+    picture: Image.Image,
+    objects: Sequence[Proposal],
+    numbers: bool = True,
+    stroke: int | None = None,
+) -> None:
+    """Draws on an RGB picture each object's outline in its sentiment's colour, and its number."""
+    side = max(picture.size)
+    stroke, edge = stroke or max(2, round(side / 260)), max(1, round(side / 900))
+    colours = [SENTIMENT_COLOURS.get(one.sentiment or "", "black") for one in objects]
+    for one, colour in zip(objects, colours, strict=True):
+        top, left, mask = one.patch
+        if mask.size:
+            # A white edge keeps red and blue apart from the heat map's own colours.
+            picture.paste("white", (left, top), Image.fromarray(border(mask, stroke + edge)))
+            picture.paste(colour, (left, top), Image.fromarray(border(mask, stroke)))
+    if not numbers or not objects:
+        return
+    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(max(10, side / 50))
+    tags: list[tuple[float, float, float, float]] = []
+    for number, (one, colour) in enumerate(zip(objects, colours, strict=True)):
+        top, left, mask = one.patch
+        _, _, width, height = np.add(pen.textbbox((0, 0), str(number), font), 2 * stroke).tolist()
+        x, y = left + (int(mask[0].argmax()) if mask.size else 0), top
+        x, y = min(x, picture.width - width), min(y, picture.height - height)
+        for other in sorted(tags):  # Objects often share a corner, as a person and a face do.
+            if other[0] < x + width and x < other[2] and other[1] < y + height and y < other[3]:
+                x = other[2] + 1
+        tags.append((x, y, x + width, y + height))
+        pen.rectangle(tags[-1], colour, "white", edge)
+        pen.text((x + width / 2, y + height / 2), str(number), "white", font, anchor="mm")
+
+
+def border(mask: np.ndarray, width: int) -> np.ndarray:
+    """The pixels of a mask that lie within `width` rows and columns of its outside."""
+    inside = mask
+    for _ in range(2):
+        reach = 0
+        while reach < width:  # Each step erodes by as much as all the steps before it, and more.
+            step = min(2 * reach + 1, width - reach)
+            padded = np.pad(inside, ((step, step), (0, 0)))
+            inside = inside & padded[: -2 * step] & padded[2 * step :]
+            reach += step
+        inside = inside.T
+    return mask & ~inside

@@ -25,6 +25,7 @@ _SCHEMA = {
     **dict.fromkeys(["area", "eccentricity"], pl.Float64),
     "label": pl.String,
 }
+OBJECT_COLUMNS = tuple(_SCHEMA)
 
 
 def human_consensus(fixating: ArrayLike, observers: ArrayLike) -> np.ndarray:
@@ -38,7 +39,7 @@ def usable_for_attention(dataset: Dataset) -> Dataset:
     if not labelled:
         raise InputError(
             f"{dataset.label}: has no labelled objects. `emod` has, as does a `folder` "
-            "with objects.json"
+            "with objects.json. For others, give --proposals"
         )
     usable = [record for record in labelled if _viewers(record) > 1]
     if not usable:

@@ -3,17 +3,17 @@
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from _affect_jax.files import StrPath, atomic_output, check_outputs
-from _affect_jax.provenance import check_record, record_inside
-from _affect_jax.tables import write_table
+from _affect_jax.files import StrPath
+from _affect_jax.provenance import record_inside
 from _affect_jax.text import aligned
 from easal_jax.analysis import text_tables
-from easal_jax.analysis.attention import object_attention, usable_for_attention
+from easal_jax.analysis.attention import OBJECT_COLUMNS, object_attention, usable_for_attention
 from easal_jax.analysis.names import MEASURE_HEADINGS
+from easal_jax.analysis.result_folder import check_results, write_results
 from easal_jax.analysis.sentiment_effects import (
     ANY_COMPLEXITY,
     EMOTIONAL,
@@ -24,8 +24,16 @@ from easal_jax.analysis.sentiment_effects import (
 from easal_jax.analysis.text_tables import number, p_value
 from easal_jax.datasets.provenance import describe, input_files, write_dataset_record
 from easal_jax.datasets.record import Dataset
+from easal_jax.proposals import OBJECTS_FILE
+from easal_jax.proposals.object_table import unedited_rows
 
-_DOTS_AN_INCH = 200
+if TYPE_CHECKING:
+    from easal_jax.predictor import Predictor
+    from easal_jax.proposals import ProposalFile
+
+_COMMAND = "easal_jax attention"
+_TABLES = (OBJECTS_FILE, "means.csv", "tests.csv")
+_FIGURES = ("by_sentiment", "simple_images", "by_complexity")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -35,9 +43,10 @@ class AttentionAnalysis:
     Attributes:
         dataset: The images that were analysed.
         tolerance: In pixels.
-        objects: From `object_attention`.
+        objects: From `object_attention`. Proposals also have a `source` for their sentiment.
         means: From `group_means`.
         tests: From `group_tests`.
+        model_files: Those of the model that labelled proposals, if one did.
     """
 
     dataset: Dataset
@@ -45,45 +54,64 @@ class AttentionAnalysis:
     objects: pl.DataFrame
     means: pl.DataFrame
     tests: pl.DataFrame
+    model_files: tuple[Path, ...] = ()
 
 
-def analyse_attention(dataset: Dataset, tolerance: float = 0) -> AttentionAnalysis:
-    """AS, HCS and AttI for every object, and their comparisons by sentiment."""
+def analyse_attention(
+    dataset: Dataset,
+    tolerance: float = 0,
+    *,
+    proposals: "ProposalFile | None" = None,
+    model: "Predictor | None" = None,
+    progress: bool = False,
+) -> AttentionAnalysis:
+    """AS, HCS and AttI for every object, and their comparisons by sentiment.
+
+    Args:
+        dataset: From `load_dataset`.
+        tolerance: A fixation within this many pixels of an object counts as on it.
+        proposals: From `read_proposals`, in place of the dataset's own objects.
+        model: Whose classifier labels the proposals that have no sentiment.
+        progress: Show a progress bar on a terminal while it does.
+    """
+    if proposals:
+        from easal_jax.analysis.proposed_objects import with_proposals
+
+        dataset, sources = with_proposals(dataset, proposals, model, progress)
     dataset = usable_for_attention(dataset)
     objects = object_attention(dataset, tolerance)
+    if proposals:
+        column = pl.Series([source for record in dataset for source in sources[record.name]])
+        objects = objects.with_columns(source=column)
     means, tests = group_means(objects), group_tests(objects)
-    return AttentionAnalysis(dataset, tolerance, objects, means, tests)
+    return AttentionAnalysis(
+        dataset, tolerance, objects, means, tests, model.files if model else ()
+    )
+
+
+def check_attention_folder(out: StrPath, inputs: list[Path]) -> None:
+    """Fails if `write_attention` would."""
+    check_results(Path(out), _COMMAND, _TABLES, _FIGURES, inputs)
+    unedited_rows(Path(out, OBJECTS_FILE), (*OBJECT_COLUMNS, "source"))
 
 
 def write_attention(
     analysis: AttentionAnalysis, out: StrPath, options: Mapping[str, Any] | None = None
 ) -> None:
     """Writes three tables, three figures as PNG and PDF, and `run.json` into the folder `out`."""
-    import matplotlib as mpl  # Slow to import, and the numbers need not wait for it.
+    from easal_jax.analysis import figures  # Matplotlib is slow to import.
 
-    from easal_jax.analysis import figures
-
-    out, label = Path(out), analysis.dataset.label
-    means, tests = analysis.means, analysis.tests
-    tables = {"objects.csv": analysis.objects, "means.csv": means, "tests.csv": tests}
-    drawings = {
-        "by_sentiment": figures.measures_figure(means, tests, label, "all"),
-        "simple_images": figures.measures_figure(means, tests, label, "simple"),
-        "by_complexity": figures.complexity_figure(means, tests, label),
-    }
-    files = {f"{stem}.{kind}": one for stem, one in drawings.items() for kind in ("png", "pdf")}
-    check_record(record_inside(out), "easal_jax attention")
-    outputs = [record_inside(out), *(out / name for name in (*tables, *files))]
-    check_outputs(outputs, input_files(analysis.dataset))
-    for name, table in tables.items():
-        write_table(out / name, table)
-    # Publishers refuse Matplotlib's default Type 3 fonts.
-    with mpl.rc_context({"pdf.fonttype": 42}):
-        for name, figure in files.items():
-            with atomic_output(out / name) as temporary:
-                figure.savefig(temporary, dpi=_DOTS_AN_INCH)
+    dataset, means, tests = analysis.dataset, analysis.means, analysis.tests
+    check_attention_folder(out, input_files(dataset))
+    drawings = (
+        figures.measures_figure(means, tests, dataset.label, "all"),
+        figures.measures_figure(means, tests, dataset.label, "simple"),
+        figures.complexity_figure(means, tests, dataset.label),
+    )
+    tables = dict(zip(_TABLES, (analysis.objects, means, tests), strict=True))
+    write_results(Path(out), tables, dict(zip(_FIGURES, drawings, strict=True)))
     options = options or {"tolerance": analysis.tolerance}
-    write_dataset_record(record_inside(out), "easal_jax attention", analysis.dataset, options)
+    write_dataset_record(record_inside(out), _COMMAND, dataset, options, analysis.model_files)
 
 
 def format_attention(analysis: AttentionAnalysis) -> str:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
-from scipy import ndimage
 
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath, atomic_output, check_outputs
@@ -16,6 +15,7 @@ from _affect_jax.provenance import check_record, record_inside
 from easal_jax.analysis.names import SENTIMENT_COLOURS
 from easal_jax.datasets.provenance import input_files, write_dataset_record
 from easal_jax.datasets.record import Dataset, Record
+from easal_jax.overlay import border
 from easal_jax.parallel import default_workers, map_batches
 
 OVERVIEW = "overview.jpg"
@@ -36,7 +36,7 @@ def draw_record(record: Record) -> Image.Image:
     for labelled in record.objects:
         patch = labelled.patch()
         colour = ImageColor.getrgb(SENTIMENT_COLOURS[labelled.sentiment])
-        pixels[patch.window][_border(patch.mask, stroke + 1)] = colour
+        pixels[patch.window][border(patch.mask, stroke + 1)] = colour
     size = record.width + 2 * margin, record.height + 2 * margin
     canvas = Image.new("RGB", size, _BACKGROUND)
     canvas.paste(Image.fromarray(pixels), (margin, margin))
@@ -106,7 +106,3 @@ def _contact_sheet(thumbnails: list[Image.Image]) -> Image.Image:
 def _save(image: Image.Image, path: Path) -> None:
     with atomic_output(path) as temporary:
         image.save(temporary, "JPEG", quality=90, subsampling=0)
-
-
-def _border(mask: np.ndarray, width: int) -> np.ndarray:
-    return mask & ~ndimage.binary_erosion(mask, iterations=width)

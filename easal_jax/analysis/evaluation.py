@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -15,12 +15,20 @@ from tqdm import tqdm
 from _affect_jax.compilation import enable_compilation_cache
 from _affect_jax.errors import InputError, name_some
 from easal_jax.analysis import statistics
-from easal_jax.analysis.contestants import Contestant, PendingMap, as_contestant
+from easal_jax.analysis.contestants import (
+    Contestant,
+    PendingMap,
+    as_contestant,
+    without_training_images,
+)
 from easal_jax.analysis.names import CENTRE_PRIOR, HUMAN, METRICS
 from easal_jax.analysis.scorer import Scorer
 from easal_jax.analysis.transport import emd_grid, load_pot
 from easal_jax.datasets.record import Dataset, Record
 from easal_jax.parallel import default_workers, map_batches
+
+if TYPE_CHECKING:
+    from easal_jax.proposals import ProposalFile
 
 # Fewer threads run where images are huge: a pixel being scored takes about 60 bytes.
 _PIXELS_IN_FLIGHT = 40_000_000
@@ -39,6 +47,8 @@ class Evaluation:
         trained_on: The images that were left out because some model was trained on them.
         smoothing: What was fitted for the baselines.
         files: The maps that were read.
+        settings: How each model was run. For ours, `proposals` and `gate_open` are the shares of
+            the images for which it was given proposals, and its gate opened.
     """
 
     dataset: Dataset
@@ -49,6 +59,7 @@ class Evaluation:
     trained_on: tuple[str, ...]
     smoothing: Mapping[str, Mapping[str, float]]
     files: tuple[Path, ...]
+    settings: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
 
     @functools.cached_property
     def summary(self) -> pl.DataFrame:
@@ -95,6 +106,7 @@ def evaluate(
     dataset: Dataset,
     models: Mapping[str, Any],
     *,
+    proposals: "ProposalFile | None" = None,
     metrics: Sequence[str] = METRICS,
     as_density: bool = False,
     baselines: bool = True,
@@ -105,6 +117,7 @@ def evaluate(
     Args:
         dataset: From `load_dataset`.
         models: By name: a folder of maps, a `Predictor`, or a function from a `Record` to a map.
+        proposals: From `read_proposals`, for each `Predictor`.
         metrics: Which of `METRICS` to compute.
         as_density: Blur each map by the dataset's sigma before comparing it with the fixation map.
         baselines: Also score the centre prior and, where observers are known, the other observers.
@@ -115,8 +128,8 @@ def evaluate(
     if {CENTRE_PRIOR, HUMAN} & models.keys() or not (models or baselines):
         raise InputError(f"give a model, and name none {CENTRE_PRIOR!r} or {HUMAN!r}")
     metrics = tuple(name for name in METRICS if name in metrics)
-    contestants = {name: as_contestant(model) for name, model in models.items()}
-    dataset, trained_on = _without_training_images(dataset, contestants)
+    contestants = {name: as_contestant(model, proposals) for name, model in models.items()}
+    dataset, trained_on = without_training_images(dataset, contestants)
     records = sorted(dataset, key=lambda record: record.shape)
     height, width = max((record.shape for record in records), key=math.prod)
     if "emd" in metrics:
@@ -153,23 +166,17 @@ def evaluate(
         trained_on,
         {name: dataclasses.asdict(fitted) for name, fitted in smoothing.items()},
         tuple(path for contestant in contestants.values() for path in contestant.files),
+        {name: _describe(contestant) for name, contestant in contestants.items()},
     )
 
 
-def _without_training_images(
-    dataset: Dataset, contestants: Mapping[str, Contestant]
-) -> tuple[Dataset, tuple[str, ...]]:
-    seen = {
-        name: {record.name for record in dataset if one.has_trained_on(dataset.name, record)}
-        for name, one in contestants.items()
-    }
-    left_out = set().union(*seen.values())
-    culprits = name_some([name for name, images in seen.items() if images])
-    if len(left_out) == len(dataset):
-        raise InputError(f"{dataset.label}: no image is left to score: {culprits} trained on all")
-    unseen = dataset.subset(record for record in dataset if record.name not in left_out)
-    counts = {f"images that {culprits} trained on, left out": len(left_out)}
-    return unseen.counting(counts), tuple(sorted(left_out))
+def _describe(contestant: Contestant) -> dict[str, Any]:
+    gates = contestant.gates
+    if not gates:
+        return contestant.settings
+    given = sum(gate is not None for gate in gates) / len(gates)
+    opened = sum(bool(gate) for gate in gates) / len(gates)
+    return contestant.settings | {"proposals": given, "gate_open": opened}
 
 
 def _tabulate(

@@ -122,6 +122,7 @@ def _write_record(evaluation: Evaluation, path: StrPath, options: Mapping[str, A
         evaluation.files,
         training_images_left_out=evaluation.trained_on,
         baselines=evaluation.smoothing,
+        models=evaluation.settings,
         summary=evaluation.summary.to_dicts(),
         comparisons=evaluation.comparisons.to_dicts(),
     )
@@ -131,6 +132,8 @@ def _method(evaluation: Evaluation) -> str:
     sentences = ["Means over images, with 95% bootstrap intervals."]
     if evaluation.as_density:
         sentences.append("Maps were blurred by sigma for KL, EMD, CC and SIM.")
+    if flat := [name for name, one in evaluation.settings.items() if not one.get("centre_bias", 1)]:
+        sentences.append(f"The centre bias of {' and '.join(flat)} was turned off.")
     if human := evaluation.smoothing.get(HUMAN):
         sentences.append(
             f"The {HUMAN} score leaves one observer out at a time, and predicts their fixations by "
@@ -154,13 +157,28 @@ def _summary_rows(evaluation: Evaluation, metrics: list[str], markup: _Markup) -
         best = len(rivals) > 1 and model in evaluation.models and row["mean"] == pick(rivals)
         return _estimate(row, "mean", markup, best)
 
+    # Of other programs' maps, nothing is known.
+    ours = any("proposals" in one for one in evaluation.settings.values())
+
+    def objects(model: str) -> list[str]:
+        return list(map(markup.escape, _proposal_cells(evaluation.settings.get(model, {})))) * ours
+
     return [
-        ["model", *(_heading(metric, markup) for metric in metrics)],
+        ["model", *(_heading(one, markup) for one in metrics), *["proposals", "gate open"] * ours],
         *(
-            [markup.escape(model), *(cell(model, metric) for metric in metrics)]
+            [markup.escape(model), *(cell(model, metric) for metric in metrics), *objects(model)]
             for model in summary["model"].unique(maintain_order=True)
         ),
     ]
+
+
+def _proposal_cells(settings: Mapping[str, Any]) -> tuple[str, str]:
+    """Whether proposals were given, and how often the gate opened."""
+    if "proposals" not in settings:
+        return "-", "-"
+    why = "" if settings.get("sentiment_branch", True) else " (no branch)"
+    given = {0: "no", 1: "yes"}.get(settings["proposals"], "some")
+    return given, f"{settings['gate_open']:.0%}{why}"
 
 
 def _pairs(evaluation: Evaluation) -> dict[tuple[Any, ...], pl.DataFrame]:

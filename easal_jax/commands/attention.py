@@ -1,12 +1,15 @@
 """Usage: easal_jax attention --dataset=NAME --source=DIR --out=DIR
 
 Computes AS, HCS and the attention index AttI for every labelled object, and compares them by
-sentiment, complexity and co-occurrence. Writes tables and figures. It needs no images.
+sentiment, complexity and co-occurrence. Writes tables and figures. It needs no images,
+unless the objects are --proposals whose sentiments are left to a model's classifier.
 """
 
 from absl import flags
 
+from easal_jax.commands import model_flags
 from easal_jax.commands.dataset_flags import check_usage, dataset_from_flags, define_dataset_flags
+from easal_jax.defaults import DEFAULT_MODEL
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
@@ -18,18 +21,37 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         lower_bound=0,
         flag_values=flag_values,
     )
+    model_flags.define_proposal_flags(flag_values)
+    flags.DEFINE_string(
+        "model",
+        DEFAULT_MODEL,
+        "Whose classifier labels proposals that have no sentiment.",
+        flag_values,
+    )
+    model_flags.define_model_flags(flag_values, centre_bias=False)
     define_dataset_flags(flag_values)
 
 
 def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
     check_usage(flag_values, arguments, "out")
+    model_flags.check_proposal_usage(flag_values)
+    import easal_jax
     from easal_jax.analysis import analyse_attention, format_attention, write_attention
+    from easal_jax.analysis.attention_report import check_attention_folder
+    from easal_jax.datasets.provenance import input_files
 
     # A split is of the images that are present, as it is in training.
     dataset = dataset_from_flags(
-        flag_values, images="preferred" if flag_values.split else "ignored"
+        flag_values, images="preferred" if flag_values.split or flag_values.proposals else "ignored"
     )
-    analysis = analyse_attention(dataset, flag_values.tolerance)
+    proposals, model = model_flags.proposals_from_flags(flag_values, dataset), None
+    if proposals:  # Before the classifier's long work.
+        check_attention_folder(flag_values.out, [*input_files(dataset), *proposals.files])
+        if proposals.unlabelled:
+            model = easal_jax.load(flag_values.model, **model_flags.model_options(flag_values))
+    analysis = analyse_attention(
+        dataset, flag_values.tolerance, proposals=proposals, model=model, progress=True
+    )
     print(format_attention(analysis), flush=True)  # To read while the figures are drawn.
     write_attention(analysis, flag_values.out, flag_values.flag_values_dict())
     print(f"\nWrote the tables and figures to {flag_values.out}.")

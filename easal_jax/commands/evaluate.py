@@ -5,16 +5,15 @@ models are compared by paired tests. Images that a model was trained on are left
 """
 
 import os
-from pathlib import Path
 
 from absl import flags
 
 from _affect_jax.cli import UsageError
 from _affect_jax.files import check_outputs
 from _affect_jax.provenance import record_beside
-from easal_jax.analysis.names import CENTRE_PRIOR, HUMAN, METRICS
+from easal_jax.analysis.names import METRICS
+from easal_jax.commands import model_flags
 from easal_jax.commands.dataset_flags import check_usage, dataset_from_flags, define_dataset_flags
-from easal_jax.commands.weights_flag import define_weights_flag
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
@@ -31,17 +30,21 @@ def define_flags(flag_values: flags.FlagValues) -> None:
     )
     flags.DEFINE_list("metrics", [], f"Only some of {','.join(METRICS)}.", flag_values)
     flags.DEFINE_bool("baselines", True, "--nobaselines scores only the models.", flag_values)
+    model_flags.define_proposal_flags(flag_values)
+    model_flags.define_model_flags(flag_values)
     define_dataset_flags(flag_values)
-    define_weights_flag(flag_values)
 
 
 def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
     check_usage(flag_values, arguments)
-    names = _short_names([*flag_values.model, *flag_values.maps])
+    model_flags.check_proposal_usage(flag_values)
+    for name in ("proposals", "precision", "centre_bias"):
+        if flag_values[name].present and not flag_values.model:
+            raise UsageError(f"--{name} needs a --model: maps are scored as they are")
+    names = model_flags.short_names([*flag_values.model, *flag_values.maps])
     # POT would spend seconds importing every array library that is installed.
     for library in ("PYTORCH", "TENSORFLOW", "CUPY", "JAX"):
         os.environ.setdefault(f"POT_BACKEND_DISABLE_{library}", "1")
-    import easal_jax
     from _affect_jax import tables
     from easal_jax.analysis import evaluate
     from easal_jax.analysis import evaluation_report as report
@@ -54,13 +57,20 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
     dataset = dataset_from_flags(
         flag_values, images="required" if flag_values.model else "preferred"
     )
+    proposals = model_flags.proposals_from_flags(flag_values, dataset)
+    inputs = [*input_files(dataset), *(proposals.files if proposals else ())]
     outputs = [path for path in (flag_values.out, flag_values.table) if path]
-    check_outputs([*outputs, *map(record_beside, outputs)], input_files(dataset))
+    check_outputs([*outputs, *map(record_beside, outputs)], inputs)
 
-    predictors = [easal_jax.load(name, weights=flag_values.weights) for name in flag_values.model]
+    predictors = []
+    if flag_values.model:  # Scoring maps need not wait for Flax.
+        from easal_jax.predictor import load_all
+
+        predictors = load_all(flag_values.model, **model_flags.model_options(flag_values))
     evaluation = evaluate(
         dataset,
         dict(zip(names, [*predictors, *flag_values.maps], strict=True)),
+        proposals=proposals,
         metrics=[name.lower().replace("-", "_") for name in flag_values.metrics] or METRICS,
         as_density=flag_values.as_density,
         baselines=flag_values.baselines,
@@ -72,12 +82,3 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
         report.write_paper_table(evaluation, flag_values.table, flag_values.flag_values_dict())
     print(report.format_evaluation(evaluation))
     return 0
-
-
-def _short_names(given: list[str]) -> list[str]:
-    """Each one's last path component, or its whole path where that would be ambiguous."""
-    if len(set(given)) < len(given):
-        raise UsageError("a model or a folder of maps is given twice; write a folder as ./NAME")
-    short = [Path(one).absolute().name for one in given]
-    taken = [*short, CENTRE_PRIOR, HUMAN]
-    return [name if taken.count(name) == 1 else one for name, one in zip(short, given, strict=True)]

@@ -14,7 +14,7 @@ _COCO_NAME = re.compile(r"(?:.*/)?COCO_[^/_]+_(\d{12})", re.IGNORECASE)
 class ImageIds:
     """An id is an image's file name, stem or relative path, or the number in a COCO-style name."""
 
-    def __init__(self, names: Iterable[str] | Mapping[str, Path]) -> None:
+    def __init__(self, names: Iterable[str] | Mapping[str, Path | None]) -> None:
         self._files = names if isinstance(names, Mapping) else {}
         self.names = list(names)
         self._index = NameIndex(self.names)

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from _affect_jax.errors import InputError
-from easal_jax.datasets.masks import crop
 from easal_jax.datasets.record import Patch
 from easal_jax.sentiments import SENTIMENTS
 
@@ -19,7 +18,12 @@ class Proposal:
         shape: The image's height and width.
         sentiment: One of `SENTIMENTS`, or None to leave it to the model's classifier.
         label: What the object is, or "".
+        model_labelled: Whether a classifier gave the sentiment.
+        probabilities: The classifier's, in the order of `SENTIMENTS`, if it ran on this object.
     """
+
+    model_labelled: bool = False
+    probabilities: np.ndarray | None = None
 
     def __init__(
         self,
@@ -31,6 +35,8 @@ class Proposal:
     ) -> None:
         """Takes a boolean mask of the whole image, or else a `Patch` and the image's `shape`."""
         if not isinstance(mask, Patch):
+            from easal_jax.datasets.masks import crop  # Not loaded unless there are objects.
+
             whole = np.asarray(mask, bool)
             if whole.ndim != 2:
                 raise InputError(f"a proposal's mask must be HxW, not {whole.shape}")
@@ -54,12 +60,12 @@ class Proposal:
     @property
     def area(self) -> float:
         """As a share of the image."""
-        return np.count_nonzero(self.patch.mask) / (self.shape[0] * self.shape[1])
+        return int(np.count_nonzero(self.patch.mask)) / (self.shape[0] * self.shape[1])
 
     def with_sentiment(self, sentiment: str | None) -> "Proposal":
         """The same object, with this sentiment."""
         changed = copy.copy(self)
-        changed.sentiment = sentiment
+        changed.sentiment, changed.model_labelled, changed.probabilities = sentiment, False, None
         return changed
 
 

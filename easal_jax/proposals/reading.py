@@ -12,7 +12,7 @@ import mmap
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import ijson
 import numpy as np
@@ -28,7 +28,11 @@ from easal_jax.proposals import DEFAULT_THRESHOLD
 from easal_jax.proposals.matching import ImageIds
 from easal_jax.proposals.proposal import Proposal
 
+if TYPE_CHECKING:
+    from easal_jax.proposals.object_table import Correction
+
 MAX_OBJECTS = 10_000  # In one image.
+_AREA_ROUNDING = 0.01  # A spreadsheet may save two decimals.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -38,14 +42,17 @@ class ProposalFile:
     Attributes:
         path: The file.
         threshold: The lowest score that was kept.
+        files: It and the table of sentiments, if there is one.
         unlabelled: How many of the kept proposals have no sentiment.
     """
 
     path: Path
     threshold: float
+    files: tuple[Path, ...]
     unlabelled: int
     _offsets: Mapping[str, "array.array[int]"] = dataclasses.field(repr=False)
     _kept: mmap.mmap = dataclasses.field(repr=False)
+    _corrections: Mapping[tuple[str, int], "Correction"] = dataclasses.field(repr=False)
 
     def __contains__(self, name: str) -> bool:
         """Whether the file names the image, even if with low scores only."""
@@ -58,13 +65,22 @@ class ProposalFile:
     def for_image(self, name: str, shape: tuple[int, int]) -> list[Proposal]:
         """The proposals, in the file's order, for an upright image of (height, width)."""
         shape, found = (shape[0], shape[1]), []
-        for offset in self._offsets.get(name, ()):
-            entry = json.loads(self._kept[offset : self._kept.find(b"\n", offset)])
+        for index, offset in enumerate(self._offsets.get(name, ())):
+            entry = _line(self._kept, offset)
             with blaming_entry(f"{self.path}, entry {entry['number']}, for {name}"):
                 if (size := tuple(entry["size"] or shape)) != shape:
                     raise ValueError(f"its image has size {list(size)}, not {list(shape)}")
                 patch = masks.coco_patch(entry, shape)
-            found.append(Proposal(patch, entry["sentiment"], shape=shape, label=entry["label"]))
+            one = Proposal(patch, entry["sentiment"], shape=shape, label=entry["label"])
+            if row := self._corrections.get((name, index)):
+                if row.area is not None and abs(row.area - one.area) > _AREA_ROUNDING:
+                    raise InputError(
+                        f"{row.place}: its area is {row.area:.3g}, but that object's is "
+                        f"{one.area:.3g}. Give the proposals and the threshold that the table "
+                        "was made with"
+                    )
+                one.sentiment, one.model_labelled = row.sentiment, row.model_labelled
+            found.append(one)
         return found
 
     def for_record(self, record: Record) -> list[Proposal]:
@@ -73,7 +89,7 @@ class ProposalFile:
             return self.for_image(record.name, record.shape)
         found = self.for_image(record.name, image_size(record.image))
         if record.ignore_exif:
-            found = _as_stored(found, record.image)
+            _undo_rotation(found, record.image)
         for one in found:
             one.patch = masks.resize_patch(one.patch, one.shape, record.shape)
             one.shape = record.shape
@@ -81,7 +97,10 @@ class ProposalFile:
 
 
 def read_proposals(
-    path: StrPath, names: Iterable[str] | Mapping[str, Path], threshold: float = DEFAULT_THRESHOLD
+    path: StrPath,
+    names: Iterable[str] | Mapping[str, Path | None],
+    threshold: float = DEFAULT_THRESHOLD,
+    sentiments: StrPath | None = None,
 ) -> ProposalFile:
     """Reads COCO results, or a COCO annotation file. What is kept waits in a temporary file.
 
@@ -90,6 +109,7 @@ def read_proposals(
         names: The images' relative paths without their suffixes, as in `Record.name`. A mapping to
             their files tells apart ids that differ only in a folder above those paths.
         threshold: Proposals with a lower score are dropped. Those with no score are kept.
+        sentiments: A table of `image,object,sentiment`, which override the file's.
     """
     if not 0 <= threshold <= 1:
         raise InputError(f"the threshold must be from 0 to 1, not {threshold:g}")
@@ -107,7 +127,21 @@ def read_proposals(
             if len(offsets[name]) > MAX_OBJECTS:
                 raise InputError(f"{path}: has more than {MAX_OBJECTS:,} proposals for {name}")
         mapped = mmap.mmap(kept.fileno(), 0, access=mmap.ACCESS_READ)
-    return ProposalFile(path, threshold, missing, offsets, mapped)
+    files, corrections = [path], {}
+    if sentiments:
+        from easal_jax.proposals.object_table import read_corrections  # Polars is slow to import.
+
+        files.append(Path(sentiments))
+        counts = {name: len(own) for name, own in offsets.items()}
+        corrections = read_corrections(sentiments, ids, counts)
+        missing -= sum(
+            not _line(mapped, offsets[name][at])["sentiment"] for name, at in corrections
+        )
+    return ProposalFile(path, threshold, tuple(files), missing, offsets, mapped, corrections)
+
+
+def _line(kept: mmap.mmap, offset: int) -> dict[str, Any]:
+    return dict(json.loads(kept[offset : kept.find(b"\n", offset)]))
 
 
 def _keep(
@@ -165,19 +199,15 @@ def _keep(
     return by_image, unlabelled
 
 
-def _as_stored(proposals: list[Proposal], image: Path) -> list[Proposal]:
-    """Undoes the image's EXIF rotation."""
+def _undo_rotation(proposals: list[Proposal], image: Path) -> None:
+    """Moves proposals from the upright image to its pixels as they are stored."""
     with Image.open(image) as stored:
         orientation = stored.getexif().get(ExifTags.Base.Orientation, 1)
-
-    def turned(mask: np.ndarray) -> np.ndarray:
-        picture = Image.fromarray(mask)
+    for one in proposals if orientation != 1 else ():
+        picture = Image.fromarray(one.mask)
         picture.getexif()[ExifTags.Base.Orientation] = {6: 8, 8: 6}.get(orientation, orientation)
-        return np.asarray(ImageOps.exif_transpose(picture))
-
-    if orientation == 1:
-        return proposals
-    return [Proposal(turned(one.mask), one.sentiment, label=one.label) for one in proposals]
+        mask = np.asarray(ImageOps.exif_transpose(picture))
+        one.patch, one.shape = masks.crop(mask), (mask.shape[0], mask.shape[1])
 
 
 def _score(entry: Mapping[str, Any]) -> float:
