@@ -42,7 +42,7 @@ class ImageIds:
         """
         stems = {one: without_image_suffix(one.replace("\\", "/")) for one in ids}
         if len({stem.rpartition("/")[0] for stem in stems.values()}) == 1:
-            return [one for one, stem in stems.items() if stem == name] or list(stems)
+            return list(stems)
         file = self._files.get(name)
         whole = "/" + (file.absolute().with_suffix("").as_posix() if file else name)
         endings = [stem for stem in stems.values() if whole.endswith("/" + stem.lstrip("/"))]
