@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from easal_jax.proposals import propose_files as propose_files
     from easal_jax.proposals import read_proposals as read_proposals
     from easal_jax.training.config import default_config as default_config
-    from easal_jax.training.loop import train as train
+    from easal_jax.training.tasks import train as train
 
 __getattr__ = lazy_exports(
     __name__,
@@ -28,6 +28,6 @@ __getattr__ = lazy_exports(
         "predict_files": "batch",
         "propose_files": "proposals",
         "read_proposals": "proposals",
-        "train": "training.loop",
+        "train": "training.tasks",
     },
 )

@@ -12,7 +12,8 @@ COMMANDS = {
     "attention": "Measure the attention that objects get, by their sentiment.",
     "draw": "Draw a dataset's fixations on its images.",
     "prepare": "Write a dataset for TensorFlow Datasets.",
-    "train": "Train a readout on frozen trunks.",
+    "train": "Train a model, or a sentiment classifier.",
+    "folds": "Turn cross-validation runs into a table, with paired differences.",
     "download": "Fetch the trunk weights, for machines without a network.",
 }
 

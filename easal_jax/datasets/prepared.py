@@ -1,22 +1,28 @@
 """Writes any dataset for TensorFlow Datasets, and reads it back. Neither needs TensorFlow."""
 
+import contextlib
 import dataclasses
 import functools
+import hashlib
 import io
 import json
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import filelock
 import numpy as np
 import tensorflow_datasets as tfds
 from PIL import ExifTags, Image
 from tensorflow_datasets.core.utils import gcs_utils
+from tensorflow_datasets.proto import tf_example_pb2
 from tqdm import tqdm
 
+from _affect_jax.compilation import cache_dir
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath, check_outputs, write_json
 from _affect_jax.provenance import record_inside, sha256
@@ -54,9 +60,7 @@ class Example(NamedTuple):
 
     def pixels(self) -> np.ndarray:
         """The image, as uint8 of shape (height, width, 3)."""
-        if not self.encoded:
-            raise InputError(f"{self.record.name}: was prepared without its image")
-        return np.asarray(Image.open(io.BytesIO(self.encoded), formats=("JPEG", "PNG")))
+        return _decode_image(self.record.name, self.encoded)
 
 
 def prepared_folder(name: str, data_dir: StrPath | None = None) -> Path:
@@ -103,6 +107,9 @@ def prepare(
         index = {
             "format_version": _FORMAT_VERSION,
             "dataset": dataset.name,
+            "digest": content_digest(
+                dataset, {r.name: sha256(r.image) for r in dataset if r.image}
+            ),
             "sigma": dataset.sigma,
             "remarks": dataset.remarks,
             "seed": seed,
@@ -118,6 +125,49 @@ def prepare(
     return folder
 
 
+def content_digest(dataset: Dataset, hashes: Mapping[str, str]) -> str:
+    """Changes with anything that `prepare` stores but the splits. `hashes` are the images'."""
+    digest = hashlib.sha256(repr((dataset.name, dataset.sigma, dataset.remarks)).encode())
+    for record in dataset:
+        facts = record.name, hashes.get(record.name), record.official_split, record.ignore_exif
+        digest.update(repr((facts, *map(int, (*record.shape, record.viewers or 0)))).encode())
+        for field, values in _fixation_arrays(record).items():
+            digest.update(f"{field} {len(values)}".encode() + values.tobytes())
+        for one in record.objects:
+            top, left, mask = one.patch()
+            digest.update(f"{one.label} {one.sentiment} {top} {left} {mask.shape}".encode())
+            digest.update(np.packbits(mask).tobytes())
+    return digest.hexdigest()
+
+
+def ensure_prepared(dataset: Dataset, digest: str, data_dir: StrPath | None = None) -> Path:
+    """The folder of a prepared copy with this `content_digest`. Many processes may ask at once.
+
+    It is the copy that `prepare` writes by default, if that holds the same. Otherwise it is one
+    named by the digest, in `data_dir` or the cache, which is written if need be.
+    """
+    usual = prepared_folder(f"easal_{dataset.name}", data_dir)
+    if _stored_digest(usual) == digest:
+        return usual
+    name, data_dir = f"easal_{dataset.name}_{digest[:16]}", data_dir or cache_dir() / "datasets"
+    folder = prepared_folder(name, data_dir)
+    if _stored_digest(folder) != digest:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(folder.parent / ".lock"):
+            if _stored_digest(folder) != digest:
+                for left_by_a_crash in folder.parent.glob(".partial*"):
+                    shutil.rmtree(left_by_a_crash)
+                prepare(dataset, data_dir, name=name)
+    return folder
+
+
+def _stored_digest(folder: Path) -> str | None:
+    try:
+        return str(json.loads((folder / INDEX_FILE).read_bytes())["digest"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+
+
 class PreparedSplit:
     """Random access to the `Example`s of one split, sorted by name: a data source for Grain.
 
@@ -128,8 +178,8 @@ class PreparedSplit:
         names: The images' names.
     """
 
-    def __init__(self, folder: StrPath, split: str, fold: int | None = None) -> None:
-        """Opens `split` of a `prepared_folder`, in any recorded fold or else the prepared one."""
+    def __init__(self, folder: StrPath, split: str | None, fold: int | None = None) -> None:
+        """Opens `split`, or all, of a `prepared_folder`, in a recorded fold or the prepared one."""
         path = Path(folder) / INDEX_FILE
         if not path.exists():
             raise InputError(f"{folder}: is not a prepared dataset; run `easal_jax prepare`")
@@ -139,7 +189,7 @@ class PreparedSplit:
                 raise InputError(f"{path}: was written by a later release; upgrade easal_jax")
             fold = index["fold"] if fold is None else fold
             split_by_name = index["folds"].get(str(fold), {})
-            self.names = sorted(name for name, its in split_by_name.items() if its == split)
+            self.names = sorted(name for name, its in split_by_name.items() if split in (its, None))
             if not self.names:
                 raise InputError(f"{folder}: has no split {split!r} in fold {fold}")
             self.dataset, self.sigma = str(index["dataset"]), float(index["sigma"])
@@ -149,7 +199,11 @@ class PreparedSplit:
                 for part, names in index["stored"].items()
                 for position, name in enumerate(names)
             }
-            self._parts = tfds.builder_from_directory(Path(folder).absolute()).as_data_source()
+            builder = tfds.builder_from_directory(Path(folder).absolute())
+            self._parts = builder.as_data_source()
+            self._raw = builder.as_data_source(
+                deserialize_method=tfds.decode.DeserializeMethod.RAW_BYTES
+            )
         self._description = f"PreparedSplit({str(folder)!r}, {split!r}, {fold})"
 
     def __len__(self) -> int:
@@ -158,6 +212,13 @@ class PreparedSplit:
     def __getitem__(self, index: int) -> Example:
         part, position = self._places[self.names[index]]
         return _decode(self._parts[part][position])
+
+    def pixels(self, name: str) -> np.ndarray:
+        """One image, by name, without the time that decoding a whole `Example` takes."""
+        part, position = self._places[name]
+        message = tf_example_pb2.Example.FromString(self._raw[part][position])
+        (encoded,) = message.features.feature["image"].bytes_list.value
+        return _decode_image(name, encoded)
 
     def __repr__(self) -> str:  # Grain compares this when it restores its position.
         return self._description
@@ -208,18 +269,24 @@ def _build(name: str, label: str, parts: Mapping[str, Sequence[Record]], data_di
         file_format="array_record",
         disable_shuffling=True,
     )
+    tfds.disable_progress_bar()
     try:
-        builder.download_and_prepare(
-            download_config=tfds.download.DownloadConfig(try_download_gcs=False)
-        )
+        with contextlib.redirect_stdout(io.StringIO()):  # TFDS announces its temporary folder.
+            builder.download_and_prepare(
+                download_config=tfds.download.DownloadConfig(try_download_gcs=False)
+            )
     except Exception as error:
         # TFDS wraps what a generator raises.
         raise error.__cause__ if isinstance(error.__cause__, InputError) else error from None
     return Path(builder.data_dir)
 
 
-def _encode(record: Record) -> dict[str, Any]:
+def _fixation_arrays(record: Record) -> dict[str, np.ndarray]:
     known = {field: value for field, value in vars(record.fixations).items() if value is not None}
+    return {name: np.asarray(known.get(name, ()), dtype) for name, dtype in _FIXATION_TYPES.items()}
+
+
+def _encode(record: Record) -> dict[str, Any]:
     return {
         "name": record.name,
         "sha256": sha256(record.image) if record.image else "",
@@ -227,10 +294,7 @@ def _encode(record: Record) -> dict[str, Any]:
         "width": record.width,
         "viewers": record.viewers or 0,
         "image": _encode_image(record, record.image) if record.image else b"",
-        "fixations": {
-            field: np.asarray(known.get(field, ()), dtype)
-            for field, dtype in _FIXATION_TYPES.items()
-        },
+        "fixations": _fixation_arrays(record),
         "objects": [
             {"label": one.label, "sentiment": one.sentiment, "mask": masks.compress(one.mask())}
             for one in record.objects
@@ -244,11 +308,18 @@ def _encode_image(record: Record, path: Path) -> bytes:
     with Image.open(path) as stored:
         plain = stored.format in ("JPEG", "PNG") and stored.mode == "RGB"
         upright = stored.getexif().get(ExifTags.Base.Orientation, 1) == 1
-        if plain and upright and stored.size == record.shape[::-1]:
+        opaque = not stored.has_transparency_data
+        if plain and upright and opaque and stored.size == record.shape[::-1]:
             return path.read_bytes()
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG", compress_level=1)
     return file.getvalue()
+
+
+def _decode_image(name: str, encoded: bytes) -> np.ndarray:
+    if not encoded:
+        raise InputError(f"{name}: was prepared without its image")
+    return np.asarray(Image.open(io.BytesIO(encoded), formats=("JPEG", "PNG")))
 
 
 def _decode(example: Mapping[str, Any]) -> Example:

@@ -1,1 +1,1 @@
-"""Trains a readout on the cached features of frozen trunks."""
+"""Trains the network, or any part of it, from one CPU to a cluster."""

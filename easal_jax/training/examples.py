@@ -1,77 +1,64 @@
-"""Turns records into training batches: cached features, sentiment masks and targets."""
+"""What training needs of each image, worked out once: its target, and where its features are."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from easal_jax.analysis.blur import fixation_map
-from easal_jax.datasets import Record
-from easal_jax.model.config import ModelConfig
+from easal_jax.analysis.blur import blur_matrix, fixation_map, spread_points
+from easal_jax.datasets import Dataset, Record
+from easal_jax.images import resize
+from easal_jax.model.config import ModelConfig, Size
 from easal_jax.model.fusion import Scene
-from easal_jax.proposals import Proposal, make_scene
 
 
 class Example(NamedTuple):
-    """A record, and the files of its features: as it is, then mirrored if that is wanted."""
+    """One image.
+
+    Attributes:
+        record: Its pixels and fixations.
+        scene: Its objects, for a network with a sentiment branch.
+        target: The density to learn, on the output grid.
+        features: Files of its features, as it is and then perhaps mirrored; none if the trunk runs.
+    """
 
     record: Record
+    scene: Scene | None
+    target: np.ndarray
     features: tuple[Path, ...]
 
 
-class Batch(NamedTuple):
-    """`weights` is 1 for each image and 0 for the rows that pad an epoch's last batch."""
-
-    features: np.ndarray
-    scene: Scene | None
-    targets: np.ndarray
-    weights: np.ndarray
-
-
-def steps_per_epoch(examples: Sequence[Example], batch_size: int) -> int:
-    return -(-len(examples) // batch_size)
-
-
-def training_batches(
-    examples: Sequence[Example], model: ModelConfig, config: ConfigDict
-) -> Iterator[Batch]:
-    """Every epoch's batches. Their order and augmentation depend only on the seed and epoch."""
-    size = config.batch_size
-    scenes = [_scene(e.record, model) if model.readout.sentiment else None for e in examples]
-    for epoch in range(config.epochs):
-        random = np.random.default_rng([config.seed, epoch])
-        order = np.resize(random.permutation(len(examples)), steps_per_epoch(examples, size) * size)
-        for start in range(0, len(order), size):
-            rows = [
-                _augmented(examples[index], scenes[index], model, config.data, random)
-                for index in order[start : start + size]
-            ]
-            features, scene, targets = jax.tree.map(lambda *parts: np.stack(parts), *rows)
-            weights = start + np.arange(size) < len(examples)
-            yield Batch(features, scene, targets, weights.astype(np.float32))
-
-
-def _scene(record: Record, model: ModelConfig) -> Scene:
-    proposals = (Proposal(labelled.mask(), labelled.sentiment) for labelled in record.objects)
-    return make_scene(proposals, record.shape, model.trunk.grid(record.shape))
-
-
-def _augmented(
-    example: Example,
-    scene: Scene | None,
+def make_examples(
+    dataset: Dataset,
     model: ModelConfig,
-    data: ConfigDict,
-    random: np.random.Generator,
-) -> tuple[np.ndarray, Scene | None, np.ndarray]:
-    mirrored = random.integers(len(example.features))
-    columns = slice(None, None, -1 if mirrored else 1)
-    if scene is not None:
-        keep = np.float32(random.random() >= data.object_dropout)
-        scene = Scene(np.asarray(scene.masks)[:, columns], np.asarray(scene.counts) * keep)
-    record, grid = example.record, model.output_grid(example.record.shape)
-    cells = ((record.fixations.points + 0.5) * grid / record.shape).astype(np.int32)
-    target = fixation_map(cells, grid, data.target_sigma)[:, columns]
-    return np.load(example.features[mirrored], mmap_mode="r"), scene, target
+    config: ConfigDict,
+    scenes: Mapping[str, Scene],
+    views: Sequence[Sequence[Path]] = (),
+) -> list[Example]:
+    """`scenes` is by name. Each of `views` has a file of features for every record."""
+    examples = []
+    for index, record in enumerate(dataset):
+        grid = model.output_grid(record.shape)
+        if config.loss == "kl":
+            target = blurred_target(record, grid, dataset.sigma)
+        else:
+            cells = ((record.fixations.points + 0.5) * grid / record.shape).astype(np.int32)
+            target = fixation_map(cells, grid, config.data.target_sigma)
+        features = tuple(files[index] for files in views)
+        examples.append(Example(record, scenes.get(record.name), target, features))
+    return examples
+
+
+def blurred_target(record: Record, grid: Size, sigma: float) -> np.ndarray:
+    """The dataset's fixation map, reduced to the grid without being drawn at full size."""
+    down, across = map(_blur_and_reduce, record.shape, grid, (sigma, sigma))
+    target: np.ndarray = spread_points(record.fixations.points, down, across)
+    return target / target.sum()
+
+
+@functools.lru_cache(maxsize=16)
+def _blur_and_reduce(pixels: int, cells: int, sigma: float) -> np.ndarray:
+    return resize(blur_matrix(pixels, sigma), (pixels, cells))

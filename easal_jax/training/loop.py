@@ -1,10 +1,10 @@
-"""A training run: from a config to a model folder and its held-out scores."""
+"""The training loop: steps, validation, curves and checkpoints."""
 
+import collections
+import contextlib
 import dataclasses
-import json
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+import math
+from typing import Any
 
 import jax
 import numpy as np
@@ -12,117 +12,144 @@ from ml_collections import ConfigDict
 from tqdm import tqdm
 
 from _affect_jax.errors import InputError
-from _affect_jax.files import StrPath, check_outputs
-from _affect_jax.provenance import record_inside, sha256, write_record
-from easal_jax.datasets import Record, load_dataset, take_split
-from easal_jax.model.config import ModelConfig
-from easal_jax.model.folder import DESCRIPTION_FILE, StoredModel, write_model
-from easal_jax.model.trunks import load_pretrained
-from easal_jax.training.config import check_config
-from easal_jax.training.examples import Example, steps_per_epoch, training_batches
-from easal_jax.training.features import cache_features
-from easal_jax.training.scoring import Scores, score
-from easal_jax.training.step import make_step
-from easal_jax.trunk import FrozenTrunk
+from easal_jax.model.trunks import Params
+from easal_jax.training.checkpoints import Checkpoints
+from easal_jax.training.curves import Curves
+from easal_jax.training.mesh import is_first_process
+from easal_jax.training.pipeline import Batches
+from easal_jax.training.preemption import Preempted, stopping_between_steps
+from easal_jax.training.step import Totals, Trainer, TrainState
+from easal_jax.training.workdir import Workdir
+
+# A loss is read this many steps late, so that the devices always have work waiting.
+_STEPS_AHEAD = 2
+_NOTHING = Totals(0, 0, 0, 0)
 
 
-class Trained(NamedTuple):
-    """The model's folder, its scores by split, and each epoch's mean loss."""
+@dataclasses.dataclass
+class History:
+    """The losses so far.
 
-    folder: Path
-    scores: dict[str, Scores]
-    losses: list[float]
-
-
-def train(
-    config: ConfigDict, workdir: StrPath, *, weights: StrPath | None = None, progress: bool = False
-) -> Trained:
-    """Trains a readout on frozen trunks, and writes `workdir/model` and `workdir/run.json`.
-
-    Args:
-        config: `default_config()`, with any changes.
-        workdir: A new folder, or that of an earlier run of the same config.
-        weights: As for `easal_jax.load`.
-        progress: Whether to show progress bars.
+    Attributes:
+        epochs: Each epoch's `Totals`.
+        recent: Those since the last point of the training curve.
+        validation: Steps, each with its loss on the first scored split.
     """
-    check_config(config)
-    folder, options, data = Path(workdir, "model"), json.loads(config.to_json()), config.data
-    _check_workdir(Path(workdir), options)
-    dataset = load_dataset(data.dataset, data.source, images="required", sigma=data.sigma)
-    splits = {
-        split: take_split(dataset, split, data.split_seed).records
-        for split in (*data.train_splits, *data.score_splits)
-    }
-    training = [record for split in data.train_splits for record in splits[split]]
-    hashes = {r.name: sha256(str(r.image)) for records in splits.values() for r in records}
-    model = _model_for(training, config)
-    pretrained = load_pretrained(model.trunk, weights)
-    trunk = FrozenTrunk(model.trunk, pretrained.params)
 
-    def examples(records: Sequence[Record], mirror: bool = False) -> list[Example]:
-        views = [
-            cache_features(
-                trunk, pretrained.digest, records, hashes, mirrored=mirrored, progress=progress
-            )
-            for mirrored in (False, True)[: 1 + mirror]
-        ]
-        return list(map(Example, records, zip(*views, strict=True)))
+    epochs: list[Any] = dataclasses.field(default_factory=list)
+    recent: Any = _NOTHING
+    validation: list[tuple[int, float]] = dataclasses.field(default_factory=list)
 
-    params, losses = _fit(model, config, examples(training, data.mirror), progress)
-    trained_on = {dataset.name: {record.name: hashes[record.name] for record in training}}
-    scores = {
-        split: score(model.readout, params, examples(splits[split]), dataset.sigma)
-        for split in data.score_splits
-    }
-    write_model(folder, StoredModel(model, params, pretrained.digest, trained_on))
-    write_record(
-        record_inside(workdir),
-        command="easal_jax train",
-        options=options,
-        input_hashes={str(file): sha256(file) for file in dataset.files} | hashes,
-        left_out=dataset.counts,
-        losses=losses,
-        scores={split: values._asdict() for split, values in scores.items()},
-    )
-    return Trained(folder, scores, losses)
+    @property
+    def losses(self) -> list[float]:
+        """Each epoch's mean."""
+        return [Totals(*totals).loss / Totals(*totals).images for totals in self.epochs]
 
 
-def _check_workdir(workdir: Path, options: dict[str, Any]) -> None:
-    record, description = record_inside(workdir), workdir / "model" / DESCRIPTION_FILE
-    check_outputs([record, description], inputs=[])
-    try:
-        taken = json.loads(record.read_bytes())["options"] != options
-    except FileNotFoundError:
-        taken = description.exists()
-    except (ValueError, LookupError, TypeError):
-        taken = True
-    if taken:
-        raise InputError(f"{workdir}: holds another run; choose a new folder, or delete this one")
+@dataclasses.dataclass
+class Loop:
+    """Takes a run from its latest checkpoint, or its start, to its last step."""
 
+    trainer: Trainer
+    config: ConfigDict
+    workdir: Workdir
+    training: Batches
+    validation: Batches | None
+    progress: bool
+    _shown: dict[str, float] = dataclasses.field(default_factory=dict)
 
-def _model_for(training: Sequence[Record], config: ConfigDict) -> ModelConfig:
-    """The config's model, less a sentiment branch that no labelled object could train."""
-    model = ModelConfig.from_dict(config.model.to_dict())
-    if any(record.objects for record in training):
-        return model
-    return dataclasses.replace(model, readout=dataclasses.replace(model.readout, sentiment=False))
-
-
-def _fit(
-    model: ModelConfig, config: ConfigDict, examples: list[Example], progress: bool
-) -> tuple[dict[str, Any], list[float]]:
-    total_steps = config.epochs * steps_per_epoch(examples, config.batch_size)
-    state, step = make_step(model, config, total_steps)
-    losses = []
-    batches = training_batches(examples, model, config)
-    with tqdm(batches, "train", total_steps, unit="step", disable=not progress) as bar:
-        for batch in bar:
-            state, loss = step(state, batch)
-            losses.append(float(loss))
-            if not np.isfinite(losses[-1]):
-                raise InputError(
-                    f"the loss is {losses[-1]} at step {len(losses)}, so no model was written; "
-                    "lower the config's learning_rate"
+    def run(self, trained: Params, frozen: Params) -> tuple[Params, History]:
+        """Returns the trained parameters, on the host."""
+        with Checkpoints(self.workdir, self.config.keep_checkpoints) as self._checkpoints:
+            state, self._history = self.trainer.first_state(trained), History()
+            if steps := self._checkpoints.steps:
+                state, history = self._checkpoints.restore(steps[-1], like=state)
+                self._history = History(**history)
+            first, last = int(state.step), self.config.epochs * self.training.steps_per_epoch
+            if first < last:
+                state, self._frozen = self.trainer.layout.replicate((state, frozen))
+                self._curves = Curves(self.workdir.curves if is_first_process() else None, first)
+                self._bar = tqdm(
+                    desc="train", total=last, initial=first, unit="step", disable=not self.progress
                 )
-            bar.set_postfix(loss=np.mean(losses[-50:]), refresh=False)
-    return jax.device_get(state.params), np.reshape(losses, (config.epochs, -1)).mean(1).tolist()
+                with self._bar, contextlib.closing(self._curves):
+                    state = self._steps(state, first, last)
+        return jax.device_get(state.params), self._history
+
+    def _steps(self, state: TrainState, first: int, last: int) -> TrainState:
+        validate_every, checkpoint_every = self.config.validate_every, self.config.checkpoint_every
+        pending: collections.deque[tuple[int, jax.Array]] = collections.deque()
+        if first == 0:
+            self._validate(0, state)
+        with self.training.prefetch(first, last) as batches, stopping_between_steps() as must_stop:
+            for step, batch in enumerate(batches, start=first + 1):
+                state, totals = self.trainer.step(state, self._frozen, batch)
+                pending.append((step, totals))
+                validating = step % validate_every == 0 or step == last
+                if validating:
+                    self._catch_up(pending, 0)
+                    self._validate(step, state)
+                stopping = must_stop()
+                saving = step % checkpoint_every == 0 or step == last or stopping
+                self._catch_up(pending, 0 if saving else _STEPS_AHEAD)
+                if saving:
+                    self._save(step, state)
+                if stopping:
+                    raise Preempted
+        return state
+
+    def _catch_up(self, pending: collections.deque[tuple[int, jax.Array]], leave: int) -> None:
+        history = self._history
+        while len(pending) > leave:
+            step, on_device = pending.popleft()
+            totals = np.asarray(on_device, float)
+            self._check_finite(Totals(*totals).loss, "the loss", step)
+            if (step - 1) % self.training.steps_per_epoch == 0:
+                history.epochs.append(_NOTHING)
+            history.epochs[-1] = (history.epochs[-1] + totals).tolist()
+            history.recent = (history.recent + totals).tolist()
+            if step % self.config.log_every == 0:
+                self._plot(step, "train", Totals(*history.recent))
+                history.recent = _NOTHING
+            self._bar.update()
+
+    def _validate(self, step: int, state: TrainState) -> None:
+        if self.validation is None:
+            return
+        sums = np.array(_NOTHING, float)
+        with self.validation.prefetch(0, self.validation.steps_per_epoch) as batches:
+            for index, batch in enumerate(batches):
+                totals, log_densities = self.trainer.validate(state.params, self._frozen, batch)
+                sums += np.asarray(totals)
+                self._check_finite(Totals(*sums).loss, "the validation loss", step)
+                if index == 0:
+                    examples = [draw.example for draw in self.validation.draws(0)]
+                    self._curves.add_maps(step, examples, np.asarray(log_densities))
+        loss = self._plot(step, self.config.data.score_splits[0], Totals(*sums.tolist()))
+        self._history.validation.append((step, loss))
+
+    def _plot(self, step: int, split: str, totals: Totals) -> float:
+        loss = totals.loss / totals.images
+        values = {f"loss/{split}": loss}
+        if totals.images_with_objects:
+            values[f"gate/{split}"] = totals.gate / totals.images_with_objects
+        self._curves.add_scalars(step, values)
+        self._shown[split] = loss
+        self._bar.set_postfix(self._shown, refresh=False)
+        return loss
+
+    def _save(self, step: int, state: TrainState) -> None:
+        state = jax.tree.map(np.array, state)  # A copy, since the next step reuses the buffers.
+        largest = np.max([np.abs(leaf).max() for leaf in jax.tree.leaves(state)])
+        self._check_finite(float(largest), "a weight or its moment", step)
+        self._curves.cut(step)
+        self._checkpoints.save(state, dataclasses.asdict(self._history))
+
+    def _check_finite(self, value: float, name: str, step: int) -> None:
+        if not math.isfinite(value):
+            steps = self._checkpoints.steps
+            kept = f"the checkpoint of step {steps[-1]} is kept" if steps else "nothing was saved"
+            raise InputError(
+                f"{name} is {value} at step {step}, so the run stopped and {kept}; "
+                "try a lower learning_rate, or clip_norm, in a new workdir"
+            )

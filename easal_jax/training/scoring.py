@@ -1,38 +1,132 @@
-"""Scores a readout on held-out images, from their cached features."""
+"""Scores a trained model on unseen images, with and without their objects."""
 
+import functools
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
+import polars as pl
+from ml_collections import ConfigDict
 
-from easal_jax.analysis import metrics
-from easal_jax.analysis.blur import blur, fixation_map
+from _affect_jax.tables import write_table
+from easal_jax.analysis.evaluation import evaluate
+from easal_jax.datasets import Dataset, Record
 from easal_jax.density import read_out, resize_density
-from easal_jax.model.config import ReadoutConfig
+from easal_jax.images import resize
+from easal_jax.model.config import ModelConfig
+from easal_jax.model.easal import EASal
+from easal_jax.model.fusion import Scene
+from easal_jax.model.readout import Readout
+from easal_jax.model.trunks import Params
 from easal_jax.training.examples import Example
+from easal_jax.training.step import features_of
+
+WITH_OBJECTS, WITHOUT_OBJECTS = "with objects", "without objects"
 
 
 class Scores(NamedTuple):
-    """Means over images, with their standard errors. CC is that of the blurred density."""
+    """Means over a split's images, by metric.
+
+    Attributes:
+        images: How many were scored.
+        without_objects: Those of the maps that `predict` writes without proposals.
+        with_objects: Those with the images' objects, where they have any and the model takes them.
+        gate_opened: Then, the share of the images in which the gate was above zero.
+        left_out: Counts of what was not scored, by reason.
+    """
 
     images: int
-    nss: float
-    nss_error: float
-    cc: float
-    cc_error: float
+    without_objects: dict[str, float]
+    with_objects: dict[str, float] | None
+    gate_opened: float | None
+    left_out: dict[str, int]
+
+
+class Maps:
+    """A model's densities of examples, at their images' sizes, from cached features if any."""
+
+    def __init__(self, model: ModelConfig, params: Params, config: ConfigDict) -> None:
+        self._model, self._params = model, jax.device_put(params)
+        network = EASal(model, config.method or None)
+        self._features_of = jax.jit(functools.partial(features_of, network))
+        self._latest: tuple[Example, Any] | None = None
+
+    def density(self, example: Example, with_objects: bool) -> np.ndarray:
+        scene = _batch_of_one(example.scene) if with_objects else None
+        features = self._features(example, scene)
+        grid = read_out(self._model.readout, self._params["readout"], features, scene)
+        return resize_density(np.asarray(grid)[0], example.record.shape)
+
+    def gate(self, example: Example) -> float:
+        return float(_gate(self._model, self._params["readout"], _batch_of_one(example.scene))[0])
+
+    def _features(self, example: Example, scene: Scene | None) -> Any:
+        if example.features:
+            return np.load(example.features[0])[None]
+        early = self._model.readout.fuses_early
+        if early or self._latest is None or self._latest[0] is not example:
+            size = self._model.trunk.input_size(example.record.shape)
+            images = resize(example.record.pixels(), size)[None]
+            self._latest = (
+                example,
+                self._features_of(self._params, images, scene if early else None),
+            )
+        return self._latest[1]
 
 
 def score(
-    config: ReadoutConfig, params: dict[str, Any], examples: Sequence[Example], sigma: float
+    maps: Maps,
+    dataset: Dataset,
+    examples: Sequence[Example],
+    options: ConfigDict,
+    table: Path,
+    progress: bool,
 ) -> Scores:
-    """Scores the maps that `predict` would write, at each image's size and without proposals."""
-    rows = []
-    for record, files in examples:
-        grid = read_out(config, params, np.load(files[0])[None])
-        density = resize_density(np.asarray(grid)[0], record.shape)
-        points = record.fixations.points
-        target = fixation_map(points, record.shape, sigma)
-        rows.append((metrics.nss(density, points), metrics.cc(blur(density, sigma), target)))
-    means = np.mean(rows, axis=0).tolist()
-    errors = (np.std(rows, axis=0) / np.sqrt(max(len(rows) - 1, 1))).tolist()
-    return Scores(len(rows), means[0], errors[0], means[1], errors[1])
+    """Scores the examples of `dataset` by a config's `score`, and writes each one's to `table`."""
+    by_name = {example.record.name: example for example in examples}
+    has_objects = any(one.scene and np.asarray(one.scene.counts).any() for one in examples)
+
+    def density(with_objects: bool, record: Record) -> np.ndarray:
+        return maps.density(by_name[record.name], with_objects)
+
+    models = {WITHOUT_OBJECTS: functools.partial(density, False)}
+    if has_objects:
+        models[WITH_OBJECTS] = functools.partial(density, True)
+    evaluation = evaluate(
+        dataset,
+        models,
+        metrics=options.metrics,
+        as_density=options.as_density,
+        baselines=False,
+        progress=progress,
+    )
+    gates = {name: maps.gate(one) if has_objects else 0.0 for name, one in by_name.items()}
+    counts = {record.name: len(record.fixations) for record in dataset}
+    image, given = pl.col("image"), pl.col("model") == WITH_OBJECTS
+    rows = evaluation.scores.select("image", *evaluation.metrics, "model").with_columns(
+        gate=pl.when(given).then(image.replace_strict(gates)),
+        fixations=image.replace_strict(counts),
+    )
+    write_table(table, rows)
+    means = {
+        name: rows.filter(pl.col("model") == name).select(evaluation.metrics).mean().to_dicts()[0]
+        for name in models
+    }
+    opened = float(np.mean([gate > 0 for gate in gates.values()])) if has_objects else None
+    return Scores(
+        len(dataset), means[WITHOUT_OBJECTS], means.get(WITH_OBJECTS), opened, dict(dataset.counts)
+    )
+
+
+def _batch_of_one(scene: Scene | None) -> Any:
+    return jax.tree.map(lambda part: part[None], scene)
+
+
+@jax.jit(static_argnums=0)
+def _gate(model: ModelConfig, params: Params, scene: Scene) -> jax.Array:
+    unused = jax.numpy.zeros((*np.shape(scene.masks)[:3], model.trunk.channels))
+    outputs: Any = Readout(model.readout).apply({"params": params}, unused, scene)
+    gate: jax.Array = outputs[1]["gate"]
+    return gate

@@ -1,25 +1,57 @@
-"""The loss, the optimizer and one jitted step."""
+"""The losses and the one jitted step. It needs no dataset, checkpoint or input library."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
+from jax.sharding import PartitionSpec
 from ml_collections import ConfigDict
 
 from easal_jax.model.config import ModelConfig
-from easal_jax.model.readout import Readout, init_readout
-from easal_jax.training.examples import Batch
+from easal_jax.model.easal import EASal
+from easal_jax.model.fusion import Scene
+from easal_jax.model.readout import Readout
+from easal_jax.model.trunks import Params, overlay
+from easal_jax.training.mesh import AXIS, Layout
+from easal_jax.training.optimizer import make_optimizer
 
-_WARMUP_SHARE = 0.05
+
+class Batch(NamedTuple):
+    """Images of one shape, in `Layout.rows` rows.
+
+    Attributes:
+        inputs: uint8 images, or the float16 features of a frozen trunk.
+        scene: None for a network without a sentiment branch.
+        targets: [rows, *output_grid], each summing to 1.
+        weights: 1 for an image, and 0 for a row that only pads.
+    """
+
+    inputs: Any
+    scene: Scene | None
+    targets: Any
+    weights: Any
 
 
 class TrainState(NamedTuple):
-    step: Array
-    params: Any
+    """`params` are only those that are trained."""
+
+    step: Any
+    params: Params
     optimizer_state: optax.OptState
+
+
+class Totals(NamedTuple):
+    """Sums over images, which the step returns as one array."""
+
+    loss: float
+    images: float
+    gate: float
+    images_with_objects: float
 
 
 def fixation_loss(log_density: Array, targets: jax.typing.ArrayLike) -> Array:
@@ -31,34 +63,119 @@ def fixation_loss(log_density: Array, targets: jax.typing.ArrayLike) -> Array:
     return -((log_density + jnp.log(float(cells))) * targets).sum(axis=(-2, -1))
 
 
-def make_step(
-    model: ModelConfig, config: ConfigDict, total_steps: int
-) -> tuple[TrainState, Callable[[TrainState, Batch], tuple[TrainState, Array]]]:
-    """The first state, and the function that takes a state and a batch to the next and the loss."""
-    warmup_steps = int(_WARMUP_SHARE * total_steps)
-    rate = optax.warmup_cosine_decay_schedule(0, config.learning_rate, warmup_steps, total_steps)
-    optimizer = optax.adamw(rate, weight_decay=config.weight_decay)
-    readout = Readout(model.readout, dropout=config.feature_dropout)
-    init_key, dropout_key = jax.random.split(jax.random.key(config.seed))
+def kl_loss(log_density: Array, targets: jax.typing.ArrayLike) -> Array:
+    """`sum(target * log(target / density))` over [..., rows, columns], in nats."""
+    return (jax.scipy.special.xlogy(targets, targets) - log_density * targets).sum(axis=(-2, -1))
 
-    @jax.jit
-    def first_state(key: Array) -> TrainState:
-        params = init_readout(model, key)
-        return TrainState(jnp.int32(0), params, optimizer.init(params))
 
-    def loss(params: Any, batch: Batch, key: Array) -> Array:
-        log_density, _ = readout.apply(
-            {"params": params}, batch.features, batch.scene, rngs={"dropout": key}
-        )
-        return jnp.average(fixation_loss(log_density, batch.targets), weights=batch.weights)
+def features_of(network: EASal, params: Params, inputs: Array, scene: Scene | None) -> Array:
+    """The trunk's features of a `Batch`'s inputs, which may be them already."""
+    if inputs.dtype != jnp.uint8:
+        return inputs
+    outputs: Any = network.apply({"params": params}, inputs, scene)
+    features: Array = outputs[1]["features"]  # The compiler drops the unused readout.
+    return features
 
-    @jax.jit(donate_argnames="state")
-    def step(state: TrainState, batch: Batch) -> tuple[TrainState, Array]:
-        key = jax.random.fold_in(dropout_key, state.step)
-        value, gradients = jax.value_and_grad(loss)(state.params, batch, key)
+
+class Trainer:
+    """Trains a network on a mesh. Its results depend on neither the mesh nor `accumulate`.
+
+    Attributes:
+        layout: Where batches and weights go.
+        step: `(state, frozen, batch)` to the next state and the `Totals`. It consumes `state`.
+        validate: `(params, frozen, batch)` to the `Totals` and log-densities, without dropout.
+    """
+
+    def __init__(
+        self, model: ModelConfig, config: ConfigDict, total_steps: int, layout: Layout | None = None
+    ) -> None:
+        self.layout = layout or Layout(config.batch_size, config.accumulate)
+        self._network = EASal(model, config.method or None, rematerialise=config.rematerialise)
+        self._optimizer = make_optimizer(config, total_steps)
+        self._loss = kl_loss if config.loss == "kl" else fixation_loss
+        self._seed, self._dropout = config.seed, config.feature_dropout
+        self._accumulate = config.accumulate
+        whole, by_row = self.layout.replicated, self.layout.by_row
+        jit = functools.partial(jax.jit, in_shardings=(whole, whole, by_row), out_shardings=whole)
+        self.step = jit(self._step, donate_argnums=0)
+        self.validate = jit(self._validate)
+
+    def first_state(self, params: Params) -> TrainState:
+        """The state before training, on the host. `layout.replicate` puts it on the devices."""
+        moments = jax.jit(self._optimizer.init)(params)
+        return TrainState(np.zeros((), np.int32), params, jax.device_get(moments))
+
+    def _step(self, state: TrainState, frozen: Params, batch: Batch) -> tuple[TrainState, Array]:
+        def on_device(params: Params, frozen: Params, rows: Any) -> Any:
+            def add_gradients(sums: Any, part: Any) -> tuple[Any, None]:
+                measure = functools.partial(self._measure, dropout=self._dropout)
+                gradients, (totals, _) = jax.grad(measure, has_aux=True)(params, frozen, *part)
+                return jax.tree.map(jnp.add, sums, (gradients, totals)), None
+
+            zeros = jax.tree.map(jnp.zeros_like, params), jnp.zeros(len(Totals._fields))
+            sums, _ = self._scan(add_gradients, zeros, rows)
+            return jax.lax.psum(sums, AXIS)
+
+        rows = batch, self._keys(state.step)
+        gradients, totals = self._on_devices(on_device, PartitionSpec())(state.params, frozen, rows)
+        gradients = jax.tree.map(lambda total: total / Totals(*totals).images, gradients)
         with jax.numpy_dtype_promotion("standard"):  # Optax mixes step counts with floats.
-            updates, moments = optimizer.update(gradients, state.optimizer_state, state.params)
-        params = optax.apply_updates(state.params, updates)
-        return TrainState(state.step + 1, params, moments), value
+            updates, moments = self._optimizer.update(
+                gradients, state.optimizer_state, state.params
+            )
+        params: Any = optax.apply_updates(state.params, updates)
+        return TrainState(state.step + 1, params, moments), totals
 
-    return first_state(init_key), step
+    def _validate(self, params: Params, frozen: Params, batch: Batch) -> tuple[Array, Array]:
+        def on_device(params: Params, frozen: Params, rows: Any) -> Any:
+            def add_totals(sums: Array, part: Any) -> tuple[Array, Array]:
+                _, (totals, log_density) = self._measure(params, frozen, *part, dropout=0.0)
+                return sums + totals, log_density
+
+            sums, maps = self._scan(add_totals, jnp.zeros(len(Totals._fields)), rows)
+            return jax.lax.psum(sums, AXIS), maps.reshape(-1, *maps.shape[-2:])
+
+        outputs = PartitionSpec(), PartitionSpec(AXIS)
+        totals, maps = self._on_devices(on_device, outputs)(params, frozen, (batch, self._keys(0)))
+        return totals, maps
+
+    def _measure(
+        self, params: Params, frozen: Params, batch: Batch, keys: Array, *, dropout: float
+    ) -> tuple[Array, tuple[Array, Array]]:
+        """The summed loss; and the `Totals` and log-densities."""
+        params = overlay(frozen, params)
+        readout = Readout(self._network.config.readout, dropout)
+
+        def read_one(features: Array, scene: Scene | None, key: Array) -> tuple[Array, Array]:
+            inputs = jax.tree.map(lambda part: part[None], (features, scene))
+            outputs: Any = readout.apply(
+                {"params": params["readout"]}, *inputs, rngs={"dropout": key}
+            )
+            return outputs[0][0], outputs[1]["gate"][0]
+
+        features = features_of(self._network, params, batch.inputs, batch.scene)
+        log_density, gate = jax.vmap(read_one)(features, batch.scene, keys)
+        losses = self._loss(log_density, batch.targets)
+        objects = 0 * gate if batch.scene is None else jnp.asarray(batch.scene.counts)[:, 0]
+        terms = jnp.stack([losses, jnp.ones_like(losses), gate, jnp.sign(objects)])
+        totals = (terms * batch.weights[None]).sum(axis=1)
+        return totals[0], (totals, log_density)
+
+    def _keys(self, step: Array | int) -> Array:
+        """A key for each row, so that no way of dividing the batch changes its dropout."""
+        key = jax.random.fold_in(jax.random.key(self._seed), step + 1)
+        return jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.arange(self.layout.rows))
+
+    def _on_devices(self, function: Callable[..., Any], outputs: Any) -> Callable[..., Any]:
+        """Spelt out, so that devices exchange gradients once a step, not once a micro-batch."""
+        inputs = PartitionSpec(), PartitionSpec(), PartitionSpec(AXIS)
+        return jax.shard_map(
+            function, mesh=self.layout.mesh, in_specs=inputs, out_specs=outputs, check_vma=False
+        )
+
+    def _scan(self, function: Callable[[Any, Any], Any], first: Any, rows: Any) -> Any:
+        """Carries sums through one device's micro-batches."""
+        if self._accumulate == 1:
+            return function(first, rows)
+        parts = jax.tree.map(lambda part: part.reshape(self._accumulate, -1, *part.shape[1:]), rows)
+        return jax.lax.scan(function, first, parts)

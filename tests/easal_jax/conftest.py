@@ -1,4 +1,4 @@
-"""A tiny trunk with random weights, and a model trained on it, which need no download."""
+"""Tiny trunks with random weights, and a model trained on one, which need no download."""
 
 import json
 
@@ -7,8 +7,10 @@ import pytest
 import safetensors.numpy
 from PIL import Image
 
+from easal_jax.model import dinov2_weights
+from easal_jax.model.config import TrunkConfig
 from easal_jax.training.config import default_config
-from easal_jax.training.loop import train
+from easal_jax.training.tasks import train
 
 TINY_WIDTHS = (4, 4, 8, 8, 16)
 
@@ -28,6 +30,24 @@ def tiny_weights(tmp_path_factory):
             arrays[f"features.{layer}.bias"] = random.normal(0, 0.05, width).astype(np.float32)
             channels = width
     path = tmp_path_factory.mktemp("weights") / "tiny.safetensors"
+    safetensors.numpy.save_file(arrays, path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def tiny_dinov2():
+    """The shape of `tiny_dinov2_weights`."""
+    return TrunkConfig("dinov2", (84, 112), width=16, heads=2, depth=2, layers=(1, 2))
+
+
+@pytest.fixture(scope="session")
+def tiny_dinov2_weights(tmp_path_factory, tiny_dinov2):
+    """A file in the layout of transformers."""
+    random, arrays = np.random.default_rng(0), {}
+    for name, shape in dinov2_weights.shapes(tiny_dinov2).items():
+        mean = "norm" in name and name.endswith("weight")
+        arrays[name] = random.normal(mean, 0.05, shape).astype(np.float32)
+    path = tmp_path_factory.mktemp("weights") / "tiny_dinov2.safetensors"
     safetensors.numpy.save_file(arrays, path)
     return path
 
@@ -73,6 +93,7 @@ def tiny_config(spot_study):
         config.model.readout.update(fused_channels=8, hidden_channels=8, dilations=(1,))
         config.data.update(dataset="folder", source=str(spot_study), sigma=4.0, mirror=True)
         config.update(epochs=25, batch_size=8, learning_rate=0.02, feature_dropout=0.05)
+        config.score.metrics = ("nss", "ig")
         return config
 
     return make

@@ -1,0 +1,91 @@
+"""Checkpoints: the trained parameters, the optimizer's state and the losses so far."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, Self
+
+import orbax.checkpoint as ocp
+
+from _affect_jax.errors import InputError, name_some
+from _affect_jax.files import StrPath
+from easal_jax.model.folder import StoredModel, read_model
+from easal_jax.model.trunks import Params, overlay
+from easal_jax.training.step import TrainState
+from easal_jax.training.workdir import Workdir
+
+FORMAT_VERSION = 1
+
+
+class Checkpoints:
+    """A workdir's checkpoints. They hold plain arrays, so any number of devices can take them."""
+
+    def __init__(self, workdir: Workdir, keep: int | None = None) -> None:
+        """Opens them to write and `keep` the latest few, or without that, only to read."""
+        self._folder = workdir.checkpoints
+        options = ocp.CheckpointManagerOptions(read_only=True, create=False, save_interval_steps=0)
+        if keep:
+            options = ocp.CheckpointManagerOptions(max_to_keep=keep, cleanup_tmp_directories=True)
+        self._manager = ocp.CheckpointManager(self._folder.absolute(), options=options)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Waits until the last one is whole."""
+        self._manager.close()
+
+    @property
+    def steps(self) -> list[int]:
+        return sorted(self._manager.all_steps())
+
+    def save(self, state: TrainState, history: dict[str, Any]) -> None:
+        """Writes a state that is on the host, in the background. It appears whole or not at all."""
+        notes = {"format_version": FORMAT_VERSION, "history": history}
+        items = {"state": ocp.args.PyTreeSave(state._asdict()), "notes": ocp.args.JsonSave(notes)}
+        self._manager.save(int(state.step), args=ocp.args.Composite(**items), force=True)
+
+    def restore(self, step: int, like: TrainState | None = None) -> tuple[TrainState, Any]:
+        """The state, on the host, and the history. The optimizer's types come from `like`."""
+        with self._reading(step):
+            notes = self._manager.restore(
+                step, args=ocp.args.Composite(notes=ocp.args.JsonRestore())
+            )
+        if notes["notes"]["format_version"] != FORMAT_VERSION:
+            raise InputError(f"{self._folder}: was written by a later release; upgrade easal_jax")
+        with self._reading(step):
+            wanted = ocp.args.PyTreeRestore(like._asdict() if like else None)
+            state = self._manager.restore(step, args=ocp.args.Composite(state=wanted))["state"]
+        return TrainState(**state), notes["notes"]["history"]
+
+    @contextlib.contextmanager
+    def _reading(self, step: int) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Orbax and TensorStore raise many types.
+            raise InputError(
+                f"{self._folder / str(step)}: cannot be read ({type(error).__name__}); "
+                "delete it to go back to the checkpoint before"
+            ) from error
+
+
+def with_trained(start: StoredModel, params: Params) -> StoredModel:
+    """The model that a run began with, under the parameters that it trained."""
+    parts = {name: overlay(getattr(start, name), tree) for name, tree in params.items()}
+    return dataclasses.replace(start, **parts)  # type: ignore[arg-type]
+
+
+def model_from_workdir(workdir: StrPath, step: int | None = None) -> StoredModel:
+    """The model at a run's checkpoint, by default its latest. The run may still be going."""
+    run = Workdir(workdir)
+    run.identity()
+    steps = []
+    if run.checkpoints.is_dir():
+        with Checkpoints(run) as checkpoints:
+            steps = checkpoints.steps
+            if steps and step in (None, *steps):
+                state, _ = checkpoints.restore(steps[-1] if step is None else step)
+                return with_trained(read_model(run.start), state.params)
+    if steps:
+        raise InputError(f"{workdir}: has no checkpoint at step {step}, only {name_some(steps)}")
+    raise InputError(f"{workdir}: has no checkpoint yet")

@@ -1,0 +1,84 @@
+"""Reads a config's datasets, and serves their images from TensorFlow Datasets."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from _affect_jax.errors import InputError
+from _affect_jax.provenance import sha256
+from easal_jax.datasets import Dataset, Record, Study, load_dataset, take_split
+from easal_jax.datasets.prepared import PreparedSplit, content_digest, ensure_prepared
+from easal_jax.training import generated
+from easal_jax.training.objects import Objects
+
+
+class Data(NamedTuple):
+    """A whole dataset, each image's SHA-256 by name, a digest of all that, and its objects."""
+
+    dataset: Dataset
+    hashes: dict[str, str]
+    digest: str
+    objects: Objects
+
+    def describe(self) -> dict[str, str | None]:
+        """Digests that change with the data, and not with its place."""
+        proposals = self.objects.proposals
+        return {"the data": self.digest, "the proposals": proposals and sha256(proposals.path)}
+
+    def splits(self, names: Sequence[str], config: ConfigDict) -> Dataset:
+        """The images of these splits, in the config's fold."""
+        seed, fold = config.data.split_seed, config.data.fold
+        parts = [take_split(self.dataset, name, seed, fold) for name in dict.fromkeys(names)]
+        return self.dataset.subset(record for part in parts for record in part)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class _PreparedRecord(Record):
+    read_pixels: Callable[[], np.ndarray]
+
+    def pixels(self) -> np.ndarray:
+        return self.read_pixels()
+
+
+def read_data(section: ConfigDict, config: ConfigDict) -> Data:
+    """Reads the dataset in a config's `data` or `test`, and prepares it unless that is done."""
+    dataset = _load(section)
+    objects = Objects(dataset, section, config.data.proposal_threshold)
+    hashes = {record.name: sha256(str(record.image)) for record in dataset}
+    digest = content_digest(dataset, hashes)
+    prepared = PreparedSplit(ensure_prepared(dataset, digest, config.data.data_dir or None), None)
+    records = (
+        _PreparedRecord(**vars(one), read_pixels=functools.partial(prepared.pixels, one.name))
+        for one in dataset
+    )
+    return Data(dataset.subset(records), hashes, digest, objects)
+
+
+def _load(section: ConfigDict) -> Dataset:
+    if section.dataset == generated.NAME:
+        return generated.load()
+    study = section.study.to_dict()
+    for key, length in {"study.screen": 2, "study.rectangle": 4, "window": 2}.items():
+        values = section[key]
+        if len(values) not in (0, length) or not all(isinstance(v, int | float) for v in values):
+            raise InputError(f"config: {key} must be {length} numbers")
+    if not all("=" in str(pair) for pair in study["columns"]):
+        raise InputError("config: study.columns takes pairs, such as ('x=FIX_X', 'y=FIX_Y')")
+    study["columns"] = dict(pair.split("=", 1) for pair in study["columns"])
+    study |= {key: study[key] or None for key in ("screen", "placement", "rectangle")}
+    study |= {key: tuple(map(str, study[key])) for key in ("observers", "groups")}
+    return load_dataset(
+        section.dataset,
+        section.source,
+        images="required",
+        sigma=section.sigma,
+        category=section.category or None,
+        study=Study(**study),
+        drop_first=section.drop_first,
+        window=section.window or None,
+        max_outside=section.max_outside,
+    )

@@ -1,0 +1,148 @@
+"""Joins the scores of cross-validation runs into one table, with paired differences."""
+
+import itertools
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from _affect_jax.errors import InputError, name_some
+from _affect_jax.files import StrPath
+from _affect_jax.text import counted
+from easal_jax.analysis.evaluation import Evaluation
+from easal_jax.analysis.names import METRICS
+from easal_jax.datasets import Dataset, Fixations, Record
+from easal_jax.training.scoring import WITH_OBJECTS, WITHOUT_OBJECTS
+from easal_jax.training.workdir import Workdir, differences
+
+# A fold may have its own seed, classifier and first stage.
+_BY_FOLD = ("seed", "data.fold", "data.split_seed", "the classifier", "the model of init_from")
+
+
+class _Run(NamedTuple):
+    workdir: Workdir
+    identity: dict[str, Any]
+    record: dict[str, Any]
+
+    @property
+    def fold(self) -> str:
+        return f"fold {self.identity['data.fold']} of seed {self.identity['data.split_seed']}"
+
+
+def find_runs(folder: StrPath) -> list[Path]:
+    """The workdirs directly in a folder, or the folder itself if it is one."""
+    if Workdir(folder).config_file.is_file():
+        return [Path(folder)]
+    found = [path for path in sorted(Path(folder).glob("*")) if Workdir(path).config_file.is_file()]
+    if not found:
+        raise InputError(f"{folder}: is not a workdir of `easal_jax train`, and holds none")
+    return found
+
+
+def compare_folds(models: Mapping[str, Sequence[StrPath]], split: str | None = None) -> Evaluation:
+    """Compares models that were each trained on the same folds.
+
+    Folds overlap, so they are not independent samples. Each image counts once, with its mean
+    score, and intervals resample images.
+
+    Args:
+        models: For each name, its folds' workdirs.
+        split: A split that the runs scored, or their `test.dataset`; by default their last.
+    """
+    runs = {name: _read_runs(name, workdirs) for name, workdirs in models.items()}
+    everything = [run for folds in runs.values() for run in folds]
+    if len({tuple(run.fold for run in folds) for folds in runs.values()}) > 1:
+        had = (f"{name} has {name_some([r.fold for r in folds])}" for name, folds in runs.items())
+        raise InputError(f"the models must have the same folds, but {'; '.join(had)}")
+    first = everything[0]
+    split = split or str([None, *first.record["scored"]][-1])
+    for run in everything:
+        if split not in (scored := run.record["scored"]):
+            raise InputError(
+                f"{run.workdir.path}: scored {name_some(list(scored)) or 'nothing'}, not {split}"
+            )
+        if differing := differences(scored[split], first.record["scored"][split]):
+            raise InputError(
+                f"{run.workdir.path} and {first.workdir.path}: were not scored alike; "
+                f"they differ in {name_some(differing)}"
+            )
+    rows = pl.concat([_rows(name, run, split) for name, folds in runs.items() for run in folds])
+    how = first.record["scored"][split]
+    metrics = tuple(name for name in METRICS if name in how["metrics"])
+    names = rows["model"].unique(maintain_order=True)
+    shared = rows.filter(pl.len().over("image", "fold") == len(names))
+    if shared.is_empty():
+        raise InputError(f"{split}: no image was scored by every model in the same fold")
+    means = shared.group_by("model", "image", maintain_order=True).agg(pl.col(metrics).mean())
+    means = pl.concat([means.filter(pl.col("model") == name).sort("image") for name in names])
+
+    folds = counted(len(everything) // len(runs), "fold")
+    remarks = (*how["remarks"], f"{folds}, each image's mean where it was held out")
+    dataset = Dataset(how["dataset"], how["sigma"], _records(shared), remarks=remarks)
+    left_out = sorted(set(rows["image"]) - set(shared["image"]))
+    return Evaluation(
+        dataset=dataset.counting({"images that some model trained on, left out": len(left_out)}),
+        models=tuple(names),
+        metrics=metrics,
+        scores=means.select("image", *metrics, "model"),
+        as_density=how["as_density"],
+        trained_on=tuple(left_out),
+        smoothing={},
+        files=tuple(run.workdir.scores(split) for run in everything),
+        settings={name: _settings(shared.filter(model=name)["gate"]) for name in names},
+    )
+
+
+def _read_runs(name: str, workdirs: Sequence[StrPath]) -> list[_Run]:
+    runs = []
+    for workdir in map(Workdir, workdirs):
+        identity = workdir.identity()
+        if not workdir.record.is_file():
+            raise InputError(f"{workdir.path}: this run has not finished")
+        runs.append(_Run(workdir, identity, json.loads(workdir.record.read_bytes())))
+    runs.sort(key=lambda run: run.fold)
+    for before, run in itertools.pairwise(runs):
+        both = f"{before.workdir.path} and {run.workdir.path}"
+        differing = [
+            key for key in differences(before.identity, run.identity) if key not in _BY_FOLD
+        ]
+        if differing:
+            raise InputError(
+                f"{both}: are not folds of {name}; they differ in {name_some(differing)}"
+            )
+        if before.fold == run.fold:
+            raise InputError(f"{both}: are both {run.fold}")
+    return runs
+
+
+def _rows(name: str, run: _Run, split: str) -> pl.DataFrame:
+    """The run's scores. A model that had objects gives a second model, without them."""
+    path = run.workdir.scores(split)
+    try:
+        rows = pl.read_csv(path.read_bytes(), infer_schema=False)
+        rows = rows.with_columns(pl.exclude("image", "model").cast(pl.Float64))
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{path}: is not a run's table of scores") from error
+    names = {WITHOUT_OBJECTS: name}
+    if WITH_OBJECTS in rows["model"]:
+        names = {WITH_OBJECTS: name, WITHOUT_OBJECTS: f"{name} {WITHOUT_OBJECTS}"}
+    return rows.sort(pl.col("model") != WITH_OBJECTS, maintain_order=True).with_columns(
+        pl.col("model").replace_strict(names), fold=pl.lit(run.fold)
+    )
+
+
+def _settings(gates: pl.Series) -> dict[str, Any]:
+    """How often a model had objects, and how often its gate opened."""
+    return {"proposals": gates.is_not_null().mean(), "gate_open": (gates.fill_null(0) > 0).mean()}
+
+
+def _records(rows: pl.DataFrame) -> tuple[Record, ...]:
+    """Reports count a dataset's images and fixations, and need nothing else of them."""
+    counts = rows.select("image", "fixations").unique().sort("image").iter_rows()
+    return tuple(
+        Record(name, None, 1, 1, Fixations(*np.broadcast_to(0, (2, int(count)))))
+        for name, count in counts
+    )

@@ -1,0 +1,93 @@
+"""Which parameters are trained, and by what rule."""
+
+import fnmatch
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import jax
+import optax
+from flax import traverse_util
+from ml_collections import ConfigDict
+
+from _affect_jax.errors import InputError, name_some
+from easal_jax.model.trunks import Params
+
+_WARMUP_SHARE = 0.05
+# Decay would pull these to zero, which shuts the sentiment branch for good.
+_NOT_DECAYED = ("*/fusion/gate", "*/fusion/mask_scales")
+
+
+def flatten(tree: Params) -> dict[str, Any]:
+    """The leaves by their paths, such as `trunk/fine/conv1_1/kernel`."""
+    return dict(traverse_util.flatten_dict(tree, sep="/"))
+
+
+def unflatten(leaves: dict[str, Any]) -> Params:
+    """The inverse of `flatten`."""
+    return dict(traverse_util.unflatten_dict(leaves, sep="/"))
+
+
+def partition(params: Params, config: ConfigDict) -> tuple[Params, Params]:
+    """Divides the whole network's parameters into the trained and the frozen."""
+    leaves = flatten(params)
+    for key in ("frozen", "unfrozen"):
+        _check_patterns(key, config[key], list(leaves), "parameter")
+    frozen = {
+        path: leaf
+        for path, leaf in leaves.items()
+        if _matches(path, config.frozen) and not _matches(path, config.unfrozen)
+    }
+    trained = {path: leaf for path, leaf in leaves.items() if path not in frozen}
+    if not trained:
+        raise InputError("config: frozen leaves no parameter to train")
+    patterns = [pattern for pattern, _ in config.rate_multipliers]
+    _check_patterns("rate_multipliers", patterns, list(trained), "trained parameter")
+    return unflatten(trained), unflatten(frozen)
+
+
+def make_schedule(config: ConfigDict, total_steps: int) -> optax.Schedule:
+    """The rate at each step: for AdamW a warm-up and a cosine, and for SGD a staircase."""
+    if config.optimizer == "sgd":
+        every, factor = config.sgd.decay_every, config.sgd.decay_factor
+        return optax.exponential_decay(config.learning_rate, every, factor, staircase=True)
+    warmup_steps = int(_WARMUP_SHARE * total_steps)
+    return optax.warmup_cosine_decay_schedule(0, config.learning_rate, warmup_steps, total_steps)
+
+
+def make_optimizer(config: ConfigDict, total_steps: int) -> optax.GradientTransformation:
+    """The rule for the trained parameters."""
+    multipliers, rate = tuple(config.rate_multipliers), make_schedule(config, total_steps)
+
+    def decayed(params: Params) -> Params:
+        return unflatten({path: not _matches(path, _NOT_DECAYED) for path in flatten(params)})
+
+    def multiplied(updates: Any, _: Any) -> Params:
+        factors = {
+            path: math.prod(factor for pattern, factor in multipliers if _matches(path, [pattern]))
+            for path in flatten(updates)
+        }
+        return dict(jax.tree.map(lambda a, b: a * b, updates, unflatten(factors)))
+
+    if config.optimizer == "sgd":
+        decay = optax.add_decayed_weights(config.weight_decay, decayed)
+        rule = optax.chain(decay, optax.sgd(rate, config.sgd.momentum))
+    else:
+        rule = optax.adamw(rate, weight_decay=config.weight_decay, mask=decayed)
+    clip = optax.clip_by_global_norm(config.clip_norm) if config.clip_norm else optax.identity()
+    return optax.chain(clip, rule, optax.stateless(multiplied))
+
+
+def _matches(path: str, patterns: Iterable[str]) -> bool:
+    """A pattern names a parameter, or a module with all that is in it."""
+    return any(fnmatch.fnmatchcase(f"{path}/", f"{pattern}/*") for pattern in patterns)
+
+
+def _check_patterns(key: str, patterns: Iterable[str], paths: list[str], noun: str) -> None:
+    for pattern in patterns:
+        if not any(_matches(path, [pattern]) for path in paths):
+            modules = sorted({"/".join(path.split("/")[:2]) for path in paths})
+            raise InputError(
+                f"config: {pattern!r} in {key} matches no {noun}; "
+                f"they are in {name_some(modules, 30)}"
+            )

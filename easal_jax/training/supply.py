@@ -1,0 +1,91 @@
+"""Makes a run's examples, passing each image through every frozen trunk only once."""
+
+import functools
+import hashlib
+from pathlib import Path
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from _affect_jax.files import StrPath
+from easal_jax.datasets import Dataset, Record
+from easal_jax.model.fusion import Scene
+from easal_jax.model.weights import serialise_tree
+from easal_jax.pretrained import assign_weights, checked_params
+from easal_jax.proposals import Proposal
+from easal_jax.proposals.labelling import Labeller
+from easal_jax.training.data import Data
+from easal_jax.training.examples import Example, make_examples
+from easal_jax.training.features import cache_features
+from easal_jax.training.mesh import together
+from easal_jax.training.start import Start
+from easal_jax.trunk import FrozenTrunk
+
+
+class Supply:
+    """The examples for one model."""
+
+    def __init__(
+        self,
+        start: Start,
+        config: ConfigDict,
+        weights: StrPath | None,
+        cached: bool,
+        progress: bool,
+    ) -> None:
+        """If `cached`, the examples have the trunk's features, and it need not run again."""
+        self._start, self._config, self._weights = start, config, weights
+        self._cached, self._progress = cached, progress
+
+    def examples(self, data: Data, part: Dataset, mirror: bool = False) -> list[Example]:
+        """Those of a part of the data. All processes must call it, since they share the work."""
+        model, sides = self._start.model.config, (False, True)[: 1 + mirror] if self._cached else ()
+        views = [self._features(self._own_trunk, data, part, mirrored) for mirrored in sides]
+        scenes = self._scenes(data, part) if model.readout.sentiment else {}
+        return make_examples(part, model, self._config, scenes, views)
+
+    def _scenes(self, data: Data, part: Dataset) -> dict[str, Scene]:
+        model, files = self._start.model, {}
+        if data.objects.need_classifier and model.classifier and model.classifier.trunk:
+            found = self._features(self._classifiers_trunk, data, part, mirrored=False)
+            files = dict(zip(part, found, strict=True))
+
+        def label(record: Record, proposals: list[Proposal]) -> list[Proposal]:
+            assert model.classifier  # `make_plan` saw to that.
+            features = [np.load(files[record]).astype(np.float32)] if files else None
+            labeller = Labeller(model.classifier, lambda: self._classifiers_trunk[0])
+            return labeller.label([record.pixels()], [proposals], features)[0]
+
+        return data.objects.scenes(part, model.config.trunk, label, self._progress)
+
+    @functools.cached_property
+    def _own_trunk(self) -> tuple[FrozenTrunk, str]:
+        model = self._start.model
+        digest = model.trunk_digest or ""
+        if model.trunk:
+            digest += hashlib.sha256(serialise_tree(model.trunk)).hexdigest()
+        method = self._config.method or None
+        return FrozenTrunk(model.config.trunk, self._start.params["trunk"], method), digest
+
+    @functools.cached_property
+    def _classifiers_trunk(self) -> tuple[FrozenTrunk, str]:
+        model, classifier = self._start.model, self._start.model.classifier
+        assert classifier and classifier.trunk
+        trunk, digest = classifier.trunk, str(classifier.trunk_digest)
+        if not model.trunk and (trunk, digest) == (model.config.trunk, model.trunk_digest):
+            return self._own_trunk
+        params = checked_params(
+            "the classifier", trunk, digest, assign_weights(self._weights, [model])
+        )
+        return FrozenTrunk(trunk, params, self._config.method or None), digest
+
+    def _features(
+        self, trunk: tuple[FrozenTrunk, str], data: Data, part: Dataset, mirrored: bool
+    ) -> list[Path]:
+        cache = functools.partial(
+            cache_features, *trunk, hashes=data.hashes, mirrored=mirrored, progress=self._progress
+        )
+        with together():
+            cache(part.records[jax.process_index() :: jax.process_count()])
+        return cache(part.records)  # Where hosts do not share a cache, this computes the rest.

@@ -1,0 +1,35 @@
+"""Trains whichever kind of model a config describes."""
+
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from _affect_jax.files import StrPath
+
+
+def is_sentiment(config: ConfigDict) -> bool:
+    """Whether it is a sentiment classifier's config."""
+    return isinstance(config, ConfigDict) and config.get("task") == "sentiment"
+
+
+def train(
+    config: ConfigDict, workdir: StrPath, *, weights: StrPath | None = None, progress: bool = False
+) -> Any:
+    """Trains a model, or resumes doing so. A finished run is only read.
+
+    Args:
+        config: `default_config()` with any changes, or a sentiment classifier's config.
+        workdir: A new folder, or that of an earlier run of the same config.
+        weights: As for `easal_jax.load`.
+        progress: Whether to show progress bars.
+
+    Returns:
+        A `run.Trained`, whose `folder` holds the model; or what `train_sentiment` returns.
+    """
+    if is_sentiment(config):
+        from easal_jax.sentiment import train_sentiment
+
+        return train_sentiment(config, workdir, weights=weights, progress=progress)
+    from easal_jax.training.run import train_saliency
+
+    return train_saliency(config, workdir, weights=weights, progress=progress)

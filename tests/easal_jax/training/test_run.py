@@ -1,0 +1,192 @@
+"""Whole runs on cached features, in this process."""
+
+import runpy
+import shutil
+
+import filelock
+import jax
+import numpy as np
+import pytest
+from ml_collections import ConfigDict
+
+import easal_jax
+from _affect_jax.cli import dispatch
+from easal_jax import InputError
+from easal_jax.__main__ import COMMANDS
+from easal_jax.analysis import metrics
+from easal_jax.datasets import load_dataset
+from easal_jax.model.easal import EASal
+from easal_jax.model.folder import read_model
+from easal_jax.model.fusion import Scene
+from easal_jax.training.checkpoints import model_from_workdir
+from easal_jax.training.config import check_config, classifier_config
+from easal_jax.training.optimizer import partition
+from easal_jax.training.pipeline import Batches
+from easal_jax.training.plan import make_plan
+from easal_jax.training.start import add_trained_on
+from easal_jax.trunk import FrozenTrunk
+
+
+def contents(folder):
+    return {p: (p.read_bytes(), p.stat().st_mtime_ns) for p in folder.rglob("[!.]*") if p.is_file()}
+
+
+def test_it_learns_and_reports_what_predict_gives(tiny_run, tiny_weights, spot_study):
+    assert tiny_run.losses[-1] < tiny_run.losses[0] - 1
+    predictor = easal_jax.load(tiny_run.folder, weights=tiny_weights)
+    held_out, scores = load_dataset("folder", spot_study, sigma=4, split="validation"), [[], []]
+    for record in held_out:
+        objects = [easal_jax.Proposal(one.mask(), one.sentiment) for one in record.objects]
+        for found, given in zip(scores, (None, objects), strict=True):
+            density = predictor.predict(record.image, given)
+            found.append(metrics.nss(density, record.fixations.points))
+    reported = tiny_run.scores["validation"]
+    assert np.mean(scores[0]) > 3
+    assert reported.without_objects["nss"] == pytest.approx(np.mean(scores[0]), abs=0.01)
+    assert reported.with_objects["nss"] == pytest.approx(np.mean(scores[1]), abs=0.01)
+    assert reported.gate_opened == 1
+
+    training = load_dataset("folder", spot_study, sigma=4, split="train")
+    assert set(predictor.model.trained_on["folder"]) == {record.name for record in training}
+
+
+def test_the_last_checkpoint_is_the_model(tiny_run):
+    workdir = tiny_run.folder.parent
+    np.testing.assert_equal(vars(model_from_workdir(workdir)), vars(read_model(tiny_run.folder)))
+    with pytest.raises(InputError, match="no checkpoint at step 7"):
+        model_from_workdir(workdir, 7)
+
+
+def test_a_finished_run_is_left_alone_even_if_its_data_moved(
+    tiny_run, tiny_config, tiny_weights, spot_study, tmp_path
+):
+    config, before = tiny_config(), contents(tiny_run.folder.parent)
+    config.data.source = str(source := shutil.copytree(spot_study, tmp_path / "moved"))
+    config.update(accumulate=2, checkpoint_every=3)
+    assert easal_jax.train(config, tiny_run.folder.parent, weights=tiny_weights) == tiny_run
+
+    shutil.copy(source / "images/s1.png", source / "images/s2.png")
+    config.seed = 1
+    with pytest.raises(InputError, match="holds another run, which differs in seed, the data;"):
+        easal_jax.train(config, tiny_run.folder.parent, weights=tiny_weights)
+    assert contents(tiny_run.folder.parent) == before
+
+
+def test_a_workdir_in_use_or_of_something_else_is_refused(tiny_config, tiny_weights, tmp_path):
+    with filelock.FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="using it now"):
+        easal_jax.train(tiny_config(), tmp_path, weights=tiny_weights)
+    (tmp_path / "model").mkdir()
+    with pytest.raises(InputError, match="holds another run's model"):
+        easal_jax.train(tiny_config(), tmp_path, weights=tiny_weights)
+
+
+def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(
+    tiny_run, tiny_config, tiny_weights, tmp_path, monkeypatch
+):
+    def load(self, step, load=Batches.load):
+        batch = load(self, step)
+        return batch._replace(targets=batch.targets * np.nan) if step == 7 else batch
+
+    config = tiny_config()
+    config.checkpoint_every = 4
+    monkeypatch.setattr(FrozenTrunk, "__call__", lambda *_: pytest.fail("the trunk ran again"))
+    monkeypatch.setattr(Batches, "load", load)
+    with pytest.raises(InputError, match=r"loss is nan at step 8.*checkpoint of step 4 is kept"):
+        easal_jax.train(config, tmp_path, weights=tiny_weights)
+    assert not (tmp_path / "model").exists()
+    assert all(np.isfinite(x).all() for x in jax.tree.leaves(model_from_workdir(tmp_path).readout))
+
+
+def test_starting_from_another_run(tiny_run, tiny_config, tiny_weights):
+    config, earlier = tiny_config(), read_model(tiny_run.folder)
+    config.init_from, config.data.fold = str(tiny_run.folder.parent), 1
+    config.model.readout.update(gate=False, dilations=(1, 2))
+    plan = make_plan(config, tiny_weights)
+    model = plan.start.model
+    np.testing.assert_equal(model.readout["centre_bias"], earlier.readout["centre_bias"])
+    assert plan.start.notes[0].endswith(": readout/fusion/gate/weights.")
+    assert plan.start.notes[1].startswith("Started afresh: readout/")
+
+    seen = {*earlier.trained_on["folder"], *(record.name for record in plan.training)}
+    assert set(model.trained_on["folder"]) == seen
+    split, scored = (
+        {r.name for r in one["validation"][1]} for one in (plan.held_out, plan.unseen_by(model))
+    )
+    assert scored == split - seen != split
+
+    config.data.update(fold=0, train_splits=("test",), score_splits=("train",))
+    with pytest.raises(InputError, match="no image is left to score"):
+        make_plan(config, tiny_weights)
+
+
+def test_training_images_of_one_name_are_both_remembered():
+    merged = add_trained_on({"folder": {"a": "1", "b": "2"}}, {"folder": {"a": "3", "b": "2"}})
+    assert sorted(merged["folder"].values()) == ["1", "2", "3"]
+
+
+def test_a_study_has_options_and_without_objects_no_branch(
+    tiny_config, tiny_weights, spot_study, tmp_path
+):
+    source = shutil.copytree(spot_study, tmp_path / "study")
+    (source / "objects.json").unlink()
+    table = source / "fixations.csv"
+    table.write_text(table.read_text().replace("observer", "who", 1))
+    config = tiny_config()
+    config.data.source = str(source)
+    config.data.study.update(columns=("observer=who",), observers=("o1", "o2"))
+    plan = make_plan(config, tiny_weights)
+    assert {len(record.fixations) for record in plan.training} == {2}
+    assert not plan.start.model.config.readout.sentiment
+
+
+def test_a_config_that_lacks_the_defaults_is_refused(tmp_path):
+    with pytest.raises(InputError, match="default_config"):
+        easal_jax.train(ConfigDict({"epochs": 3}), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("flag", "cause"),
+    [
+        ("--config.epoch=3", "epoch"),
+        ("--config.epochs=many", "many"),
+        ("--config.seed=-1", "at least 0"),
+        ("--config.model.trunk.image_size=(600.0,800)", "whole numbers"),
+        ("--config.epochs=0", "at least 1"),
+        ("--config.rate_multipliers=('trunk',2)", "pairs"),
+        ("--config.data.score_splits=('train',)", "must not be among"),
+        ("--config.data.source=nowhere", "nowhere: is not a folder"),
+        ("--config=absent.py", "absent.py: no such config file"),
+        ("--epochs=3", "Unknown command line flag 'epochs'"),
+        ("--processes=2", "all of --coordinator"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:the load_module")  # In ml_collections.
+def test_config_mistakes_get_a_short_error(repository, tmp_path, capsys, flag, cause):
+    config = repository / "configs" / "finetune.py"
+    assert dispatch(
+        "easal_jax", COMMANDS, ["train", f"--config={config}", f"--workdir={tmp_path}", flag]
+    )
+    error = capsys.readouterr().err
+    assert cause in error
+    assert len(error.splitlines()) <= 2
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "frozen_modules"),
+    [
+        ("paper_salicon", 0),
+        *((f"paper_emod:{variant}", 4) for variant in ("n_easal", "early", "late", "no_gate")),
+        ("paper_cat2000:easal", 4),
+        ("finetune_osie_small:tuned", 20),
+    ],
+)
+def test_the_recipes_patterns_fit_their_networks(repository, name, frozen_modules):
+    file, *arguments = name.split(":")
+    config = runpy.run_path(str(repository / f"configs/{file}.py"))["get_config"](*arguments)
+    model = check_config(config)
+    classifier_config(config)
+    images = jax.ShapeDtypeStruct((1, *model.trunk.input_size(), 3), np.uint8)
+    scene = Scene(np.zeros((1, *model.trunk.grid(), 3), "float32"), np.zeros((1, 2), "float32"))
+    params = jax.eval_shape(EASal(model, "direct").init, jax.random.key(0), images, scene)["params"]
+    assert len(jax.tree.leaves(partition(params, config)[1])) == 2 * frozen_modules
