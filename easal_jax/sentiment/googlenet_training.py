@@ -1,8 +1,8 @@
 """Trains GoogLeNet on object crops. A step's crops and dropout depend on its number alone."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -22,6 +22,10 @@ from easal_jax.sentiment.config import googlenet_config
 from easal_jax.sentiment.crops import crop, crop_logits
 from easal_jax.sentiment.googlenet_import import import_googlenet
 from easal_jax.sentiment.labels import LabelledImage
+from easal_jax.training.checkpoints import Checkpoints
+from easal_jax.training.preemption import Preempted, stopping_between_steps
+from easal_jax.training.step import TrainState
+from easal_jax.training.workdir import Workdir
 
 _WARM_UP = 0.05
 # The last layer starts from nothing, while the others only adapt.
@@ -40,7 +44,7 @@ def train_googlenet(
     images: Sequence[LabelledImage],
     folds: np.ndarray | None,
     config: ConfigDict,
-    workdir: Path,
+    workdir: Workdir,
     progress: bool,
 ) -> tuple[StoredClassifier, np.ndarray, dict[str, Any]]:
     """The network without the first fold; the classes it gives that fold, else -1; details."""
@@ -68,37 +72,58 @@ def _fit(
     network: GoogLeNetConfig,
     images: Sequence[LabelledImage],
     config: ConfigDict,
-    workdir: Path,
+    workdir: Workdir,
     progress: bool,
 ) -> tuple[dict[str, Any], list[float]]:
-    """The variables, and the mean loss between each checkpoint and the next."""
+    """The variables, and each step's loss."""
     options = config.googlenet
-    steps, every = options.steps, options.checkpoint_every
+    steps = options.steps
     variables = (
         import_googlenet(network, options.weights)
         if options.weights
         else convert(network, random_arrays(network, config.seed))
     )
     start, step = _make_step(network, steps, options.learning_rate, options.weight_decay)
-    state, done = start(variables), 0
-    draw = _sampler(images, network.crop_size, options.batch_size, config.seed)
-    batches = map_batches(
-        lambda numbers: list(map(draw, numbers)),
-        range(done, steps),
-        batch_size=1,
-        workers=default_workers(),
-    )
-    bar = tqdm(batches, "train", steps, initial=done, unit="step", disable=not progress)
-    for number, batch in enumerate(bar, done + 1):
-        state = step(state, batch)
-        if number % every == 0 or number == steps:
-            if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(jax.device_get(state))):
-                raise InputError(
-                    f"the weights are not finite by step {number}, so no classifier was written; "
-                    "lower the config's googlenet.learning_rate"
-                )
-    losses = np.split(np.asarray(state["losses"]), range(every, steps, every))
-    return state["variables"], [float(each.mean()) for each in losses]
+    state, losses, recent = start(variables), [], []
+    with contextlib.ExitStack() as held:
+        checkpoints, stopping = None, lambda: False
+        # Of several processes only the first comes here, and both of these would wait for the rest.
+        if jax.process_count() == 1:
+            checkpoints = held.enter_context(Checkpoints(workdir, keep=2))
+            stopping = held.enter_context(stopping_between_steps())
+            if checkpoints.steps:
+                state, history = checkpoints.restore(checkpoints.steps[-1], jax.device_get(state))
+                state, losses = jax.device_put(state), history["losses"]
+        draw = _sampler(images, network.crop_size, options.batch_size, config.seed)
+        numbers = range(int(state.step), steps)
+        batches = map_batches(
+            lambda one: [draw(*one)], numbers, batch_size=1, workers=default_workers()
+        )
+        bar = tqdm(
+            batches, "train", steps, initial=numbers.start, unit="step", disable=not progress
+        )
+        for number, batch in enumerate(held.enter_context(bar), numbers.start + 1):
+            state, loss = step(state, batch)
+            recent.append(loss)
+            if (stop := stopping()) or number % options.checkpoint_every == 0 or number == steps:
+                losses, recent = [*losses, *map(float, recent)], []
+                saved = _finite_copy(state)
+                if checkpoints:
+                    checkpoints.save(saved, {"losses": losses})
+            if stop:
+                raise Preempted
+    return state.params, losses
+
+
+def _finite_copy(state: TrainState) -> TrainState:
+    """On the host, where the next step cannot write over it."""
+    copy: TrainState = jax.tree.map(np.array, state)
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(copy)):
+        raise InputError(
+            f"the weights are not finite by step {copy.step}, so no classifier was written; "
+            "try a lower googlenet.learning_rate in a new workdir"
+        )
+    return copy
 
 
 def _sampler(
@@ -134,14 +159,13 @@ def _make_step(
         optax.masked(optax.scale(_LAST_LAYER_RATE), lambda p: {name: name == "fc" for name in p}),
     )
 
-    def start(variables: dict[str, Any]) -> dict[str, Any]:
-        moments, losses = optimiser.init(variables["params"]), np.zeros(steps, np.float32)
-        return {"step": np.int32(0), "variables": variables, "moments": moments, "losses": losses}
+    def start(variables: dict[str, Any]) -> TrainState:
+        return TrainState(np.int32(0), variables, optimiser.init(variables["params"]))
 
-    def step(state: dict[str, Any], batch: Batch) -> dict[str, Any]:
+    def step(state: TrainState, batch: Batch) -> tuple[TrainState, jax.Array]:
         def loss_of(params: Any) -> tuple[jax.Array, Any]:
             (logits, _), statistics = GoogLeNet(network).apply(
-                state["variables"] | {"params": params},
+                state.params | {"params": params},
                 batch.crops,
                 training=True,
                 rngs={"dropout": jax.random.key(batch.seed)},
@@ -150,15 +174,12 @@ def _make_step(
             losses = optax.softmax_cross_entropy_with_integer_labels(logits, batch.classes)
             return losses.mean(), statistics
 
-        params = state["variables"]["params"]
+        params = state.params["params"]
         (loss, statistics), gradients = jax.value_and_grad(loss_of, has_aux=True)(params)
-        updates, moments = optimiser.update(gradients, state["moments"], params)
-        return {
-            "step": state["step"] + 1,
-            "variables": statistics | {"params": optax.apply_updates(params, updates)},
-            "moments": moments,
-            "losses": state["losses"].at[state["step"]].set(loss),
-        }
+        with jax.numpy_dtype_promotion("standard"):  # Adam raises a float to an integer's power.
+            updates, moments = optimiser.update(gradients, state.optimizer_state, params)
+        variables = {**statistics, "params": optax.apply_updates(params, updates)}
+        return TrainState(state.step + 1, variables, moments), loss
 
     return jax.jit(start), jax.jit(step, donate_argnums=0)
 

@@ -57,7 +57,7 @@ def fit_head(pooled: np.ndarray, classes: np.ndarray, groups: np.ndarray, seed: 
 
 
 def discriminants(pooled: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Kernels [penalties, channels, classes] and biases [penalties, classes], for classes from 0."""
+    """Kernels [penalties, channels, classes] and biases [penalties, classes]; classes from 0."""
     counts = np.bincount(classes)
     means = np.stack([pooled[classes == one].mean(axis=0) for one in range(len(counts))])
     weights = np.sqrt(1 / (len(counts) * counts)).astype(np.float32)[classes, None]

@@ -35,8 +35,9 @@ def with_sentiments(table: Table) -> Table:
     A sum would favour the sentiment with the most words. The sentiment is null without degrees.
     """
     long = _long_form(table)
+    long.refuse(pl.col("word").is_null(), "has no word")
     long.refuse(
-        ~pl.col("word").is_in(list(_SENTIMENT_BY_WORD)).fill_null(False),
+        ~pl.col("word").is_in(list(_SENTIMENT_BY_WORD)),
         "{word!r} is not one of Plutchik's 24 words, so its sentiment is unknown. "
         "Label the images in a column named sentiment",
     )

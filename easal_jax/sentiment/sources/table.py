@@ -19,6 +19,7 @@ _SIZED_BOXES = (("x", "y", "width", "height"), ("left", "top", "width", "height"
 _CORNER_BOXES = (("xmin", "ymin", "xmax", "ymax"), ("x1", "y1", "x2", "y2"))
 _BOX_COLUMNS = sorted({name for form in _SIZED_BOXES + _CORNER_BOXES for name in form})
 _COLUMNS = ("image", "sentiment", "group", "topic", *_BOX_COLUMNS, *degrees.COLUMNS)
+_MISSING = ("na", "n/a", "#n/a", "nan", "null")  # As R, Excel and Python write a gap.
 _Box = tuple[float, float, float, float]
 
 
@@ -35,6 +36,12 @@ def read_labelled_table(
     """
     table = read_table(path, _COLUMNS, columns)
     table.require("image")
+    gaps = (
+        pl.when(~pl.col(column).str.to_lowercase().is_in(_MISSING)).then(pl.col(column))
+        for column in table.rows.columns
+        if column not in (LINE, "image")
+    )
+    table = dataclasses.replace(table, rows=table.rows.with_columns(*gaps))
     table.refuse(pl.col("image").is_null(), "names no image")
     if not folder.is_dir():
         raise InputError(f"{folder}: is not a folder")
@@ -51,7 +58,9 @@ def read_labelled_table(
     )
     ungrouped = (columns or {}).get("group") == ""
     grouping = [] if ungrouped else [one for one in ("group", "topic") if one in labelled]
-    group = pl.col(grouping[0]).str.to_lowercase() if grouping else pl.lit(None)
+    group = (
+        pl.col(grouping[0]).str.normalize("NFKC").str.to_lowercase() if grouping else pl.lit(None)
+    )
     rows = labelled.with_columns(sentiment, group=group)[LINE, "image", "sentiment", "group"].rows()
 
     files = _find_files(table, folder)
