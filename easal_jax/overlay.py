@@ -59,7 +59,7 @@ def outline_objects(
     if not numbers or not objects:
         return
     pen, font = ImageDraw.Draw(picture), ImageFont.load_default(max(10, side / 50))
-    tags: list[tuple[float, float, float, float]] = []
+    tags: list[tuple[int, int, int, int]] = []
     for number, (one, colour) in enumerate(zip(objects, colours, strict=True)):
         top, left, mask = one.patch
         _, _, width, height = np.add(pen.textbbox((0, 0), str(number), font), 2 * stroke).tolist()

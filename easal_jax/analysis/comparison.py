@@ -201,8 +201,8 @@ def top_cells(
         for one in (density, emotional)
     )
     for flat in np.argsort(-shares, axis=None, kind="stable")[:TOP_CELLS].tolist():
-        at = divmod(flat, grid[1])
-        yield *at, float(shares[at] / shares.sum()), float(covered[at])
+        row, column = divmod(flat, grid[1])
+        yield row, column, float(shares[row, column] / shares.sum()), float(covered[row, column])
 
 
 def _check_objects(

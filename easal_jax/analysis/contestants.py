@@ -89,6 +89,8 @@ class FromPredictor(Contestant):
             "centre_bias": predictor.centre_bias,
             "sentiment_branch": predictor.model.config.readout.sentiment,
         }
+        if proposals and self.settings["sentiment_branch"]:
+            self.settings["model_labelled"] = bool(proposals.unlabelled)
         self.files = [*predictor.files, *(proposals.files if proposals else ())]
 
     def maps(self, records: Sequence[Record]) -> Iterator[PendingMap]:

@@ -132,6 +132,8 @@ def _method(evaluation: Evaluation) -> str:
     sentences = ["Means over images, with 95% bootstrap intervals."]
     if evaluation.as_density:
         sentences.append("Maps were blurred by sigma for KL, EMD, CC and SIM.")
+    if any(one.get("model_labelled") for one in evaluation.settings.values()):
+        sentences.append("Sentiments that the proposals lacked were model-labelled.")
     if flat := [name for name, one in evaluation.settings.items() if not one.get("centre_bias", 1)]:
         sentences.append(f"The centre bias of {' and '.join(flat)} was turned off.")
     if human := evaluation.smoothing.get(HUMAN):

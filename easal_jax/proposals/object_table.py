@@ -129,8 +129,9 @@ def read_corrections(
         area=table.numbers("area") if "area" in table.rows else None,
     ).drop_nulls("sentiment")
 
-    names = _names(table.source, rows["image"].unique(), ids)
-    if len(rows) and not names:
+    if rows.is_empty():
+        raise InputError(f"{table.source}: has no row with a sentiment")
+    if not (names := _names(table.source, rows["image"].unique(), ids)):
         raise InputError(f"{table.source}: matches none of the images; it has {rows['image'][0]!r}")
     found: dict[tuple[str, int], Correction] = {}
     for line, written, number, *fields in rows.iter_rows():

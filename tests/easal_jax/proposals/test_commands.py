@@ -120,6 +120,7 @@ def test_corrections_as_a_spreadsheet_saves_them_are_used_and_never_lost(run):
         ("1,2,neutral", "line 2: 001 has no object 2: it has 2"),
         ("1,,neutral", "line 2: has a sentiment, but no image or no object"),
         ("1,0,neutral\n001.png,0,positive\n001,0,neutral", "line 3: .* a second sentiment"),
+        ("1,0,", "has no row with a sentiment"),
         ("zebra,0,neutral", "matches none of the images"),
     ],
 )
