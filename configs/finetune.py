@@ -13,6 +13,7 @@ from easal_jax.training.config import default_config
 def get_config() -> ConfigDict:
     config = default_config()
     config.model.trunk.update(name="dinov2", image_size=(420, 560), keep_proportions=True)
+    config.model.readout.square_root = False  # Its slope near zero swamps the trunk's gradients.
     config.data.mirror = True
     config.unfrozen = ("trunk/block9", "trunk/block1[012]", "trunk/norm")
     config.rate_multipliers = (("trunk", 0.01),)

@@ -17,7 +17,7 @@ def get_config(stage: str = "tuned") -> ConfigDict:
         raise ValueError(f"{stage!r} is neither frozen nor tuned")
     config = default_config()
     config.model.trunk.update(image_size=(96, 128), last_pool=False)
-    config.model.readout.update(sentiment=False, dilations=(1, 2), upsampling=4)
+    config.model.readout.update(sentiment=False, dilations=(1, 2), upsampling=4, square_root=False)
     config.score.metrics = ("nss", "ig", "cc")
     config.update(epochs=12, batch_size=8, method="direct")
     if stage == "tuned":

@@ -106,7 +106,7 @@ def _stored_start(
 ) -> Start:
     """The first model as the workdir has it, so that every process and every restart agrees."""
     with together():
-        if is_first_process() and not (run.start / DESCRIPTION_FILE).is_file():
+        if is_first_process() and not run.start.exists():
             model = plan.start.model
             if model.config.readout.sentiment and config.data.train_classifier:
                 classifier = train_on_records(
@@ -118,7 +118,8 @@ def _stored_start(
                     progress=progress,
                 )
                 model = dataclasses.replace(model, classifier=classifier)
-            write_model(run.start, model)
+            write_model(partial := run.start.with_name(".start.partial"), model)
+            partial.rename(run.start)
     return plan.start._replace(model=read_model(run.start))
 
 

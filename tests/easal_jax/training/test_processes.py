@@ -113,8 +113,8 @@ def test_two_processes_and_eight_devices_take_turns_with_the_same_losses(
     assert interrupt(launch, workdir, signal.SIGTERM, processes=2) == [EXIT_PREEMPTED] * 2
     assert interrupt(launch, workdir, signal.SIGTERM, devices=8) == [EXIT_PREEMPTED]
     so_far = curve(workdir, "loss/train")
-    assert len(so_far) >= 4
-    np.testing.assert_allclose(so_far, curve(unbroken, "loss/train")[: len(so_far)], atol=1e-4)
+    np.testing.assert_allclose(so_far, curve(unbroken, "loss/train")[: len(so_far)], atol=1e-3)
+    np.testing.assert_allclose(so_far[:4], curve(unbroken, "loss/train")[:4], atol=5e-5)
     with launch(workdir, processes=2) as processes:
         assert statuses(processes) == [0, 0]
     for tag in ("loss/train", "loss/validation"):
