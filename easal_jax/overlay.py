@@ -63,7 +63,7 @@ def outline_objects(
     for number, (one, colour) in enumerate(zip(objects, colours, strict=True)):
         top, left, mask = one.patch
         _, _, width, height = np.add(pen.textbbox((0, 0), str(number), font), 2 * stroke).tolist()
-        x, y = left + (int(mask[0].argmax()) if mask.size else 0), top
+        x, y = left + (int(mask[0].argmax()) if mask.size else 0), max(0, top - height)
         x, y = min(x, picture.width - width), min(y, picture.height - height)
         for other in sorted(tags):  # Objects often share a corner, as a person and a face do.
             if other[0] < x + width and x < other[2] and other[1] < y + height and y < other[3]:

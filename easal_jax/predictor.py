@@ -14,7 +14,7 @@ from jax import Array
 
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath
-from easal_jax.defaults import DEFAULT_MODEL as DEFAULT_MODEL
+from easal_jax.defaults import DEFAULT_MODEL
 from easal_jax.defaults import PRECISIONS
 from easal_jax.density import read_out, resize_density
 from easal_jax.images import as_pixels
@@ -212,12 +212,6 @@ def _opening(config: ReadoutConfig, params: Params, scene: Scene) -> Array:
 @jax.jit(static_argnames="config")
 def _fuse_early(config: ReadoutConfig, params: Params, images: Array, scene: Scene) -> Array:
     return Readout(config).bind({"params": params}).fusion.early(images, scene)
-
-
-def pretrained_params(name: str, model: StoredModel, weights: Weights) -> Params:
-    """The pretrained trunk that the model builds on, if it builds on one."""
-    files = assign_weights(weights, [model])
-    return checked_params(name, model.config.trunk, model.trunk_digest, files)
 
 
 def load(

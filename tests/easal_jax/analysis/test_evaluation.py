@@ -1,5 +1,5 @@
+import dataclasses
 import shutil
-import types
 
 import numpy as np
 import pytest
@@ -7,12 +7,13 @@ from PIL import Image
 from scipy import ndimage, stats
 
 from _affect_jax.provenance import sha256
-from easal_jax import InputError, predict_files
+from easal_jax import InputError, Predictor, predict_files
 from easal_jax.analysis import evaluate, metrics, write_paper_table
 from easal_jax.analysis.map_files import as_saliency, find_maps, read_map
 from easal_jax.datasets import Dataset, Fixations, Record, load_dataset, take_split
 from tests.easal_jax.datasets import studies
 from tests.easal_jax.datasets.studies import SHAPE, SIGMA, invented_map
+from tests.easal_jax.proposals.models import tiny_model
 
 
 @pytest.fixture(scope="module")
@@ -141,26 +142,31 @@ def test_the_tails_of_a_float64_density_keep_their_order(dataset):
     assert found.comparisons["difference"].abs().max() < 1e-6
 
 
-def fake_predictor(trained_on):
-    def predict_many(images):
-        return (image[..., 0] for image in images)
+@pytest.fixture
+def trained(tiny_weights):
+    """Makes a model whose classifier trained on these images."""
 
-    model = types.SimpleNamespace(trained_on=trained_on)
-    return types.SimpleNamespace(name="in memory", model=model, predict_many=predict_many)
+    def make(trained_on):
+        model = tiny_model(tiny_weights)
+        classifier = dataclasses.replace(model.classifier, trained_on=trained_on)
+        model = dataclasses.replace(model, classifier=classifier)
+        return Predictor("in memory", model, tiny_weights, "direct")
+
+    return make
 
 
-def test_training_images_are_left_out_for_every_model(dataset):
+def test_training_images_are_left_out_for_every_model(dataset, trained):
     trained_on = {"other": {"renamed": sha256(dataset.records[1].image)}, "folder": {"001": "0"}}
-    found = evaluate(dataset, {"ours": fake_predictor(trained_on), "maps": invented_map})
+    found = evaluate(dataset, {"ours": trained(trained_on), "maps": invented_map})
     assert found.trained_on == ("002",)
     assert found.dataset.counts == {"images that ours trained on, left out": 1}
     assert "002" not in found.scores["image"]
 
 
-def test_a_published_image_is_known_by_name_even_if_re_encoded(dataset):
+def test_a_published_image_is_known_by_name_even_if_re_encoded(dataset, trained):
     osie = Dataset("osie", SIGMA, dataset.records)
     with pytest.raises(InputError, match="no image is left to score: ours trained on all"):
-        evaluate(osie, {"ours": fake_predictor({"osie": dict.fromkeys(studies.NAMES, "0")})})
+        evaluate(osie, {"ours": trained({"osie": dict.fromkeys(studies.NAMES, "0")})})
 
 
 def test_one_image_has_no_shuffled_auc_and_no_intervals(dataset):
