@@ -14,8 +14,7 @@ from jax import Array
 
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath
-from easal_jax.defaults import DEFAULT_MODEL
-from easal_jax.defaults import PRECISIONS
+from easal_jax.defaults import DEFAULT_MODEL, PRECISIONS
 from easal_jax.density import read_out, resize_density
 from easal_jax.images import as_pixels
 from easal_jax.model.config import ReadoutConfig
