@@ -1,63 +1,136 @@
-"""EASal's two bare VGG-16 trunks in PyTorch and ONNX Runtime.
+"""The bare trunks in PyTorch and ONNX Runtime. Nothing here imports JAX.
 
 Run as a script, it is the least that a PyTorch user would wait for on one photograph:
 
-    python benchmarks/easal_peers.py WEIGHTS PHOTOGRAPH
+    python benchmarks/easal_peers.py WEIGHTS PHOTOGRAPH TRUNK_CONFIG_AS_JSON float32|bfloat16
 """
 
+import json
 import sys
 from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
+import torch
 from PIL import Image
 from safetensors import safe_open
+from torch import Tensor, nn
+from torch.nn import functional
 
 # The position of each convolution in torchvision's `features`; pooling follows each block.
 BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
-Trunk = Callable[[np.ndarray], np.ndarray]
+PATCH = 14
+Weights = dict[str, np.ndarray]
+# uint8 images [batch, height, width, 3] to features [batch, rows, columns, channels].
+Trunk = Callable[[np.ndarray], Any]
 
 
-def read_features(path: str) -> dict[str, np.ndarray]:
+def read_weights(path: str) -> Weights:
     with safe_open(path, "numpy") as file:
-        names = file.keys()
-        return {name: file.get_tensor(name) for name in names if name.startswith("features.")}
+        names = [name for name in file.offset_keys() if not name.startswith(("head", "pre_logits"))]
+        return {name: file.get_tensor(name) for name in names}
 
 
-def both_scales(photograph: str) -> list[np.ndarray]:
-    """The normalised [1, 3, height, width] inputs at 600x800 and 300x400."""
-    image = Image.open(photograph).convert("RGB").resize((800, 600), Image.Resampling.BILINEAR)
-    fine = (np.asarray(image) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    coarse = fine.reshape(300, 2, 400, 2, 3).mean(axis=(1, 3))
-    return [np.ascontiguousarray(x.transpose(2, 0, 1)[None], np.float32) for x in (fine, coarse)]
+def normalise(images: Tensor) -> Tensor:
+    """uint8 [batch, height, width, 3] to float32 [batch, 3, height, width], channels last."""
+    mean = torch.tensor([0.485, 0.456, 0.406], device=images.device)
+    spread = torch.tensor([0.229, 0.224, 0.225], device=images.device)
+    return ((images / 255 - mean) / spread).permute(0, 3, 1, 2)
 
 
-def pytorch_trunk(weights: dict[str, np.ndarray], threads: int | None = None) -> Trunk:
-    import torch
-    from torch.nn import functional
+def join_scales(fine: Tensor, coarse: Tensor) -> Tensor:
+    resized = functional.interpolate(coarse, fine.shape[2:], mode="bilinear")
+    return torch.cat([fine, resized], 1)
 
-    def channels_last(array: np.ndarray) -> torch.Tensor:
-        tensor = torch.from_numpy(array)
-        return tensor.contiguous(memory_format=torch.channels_last) if array.ndim == 4 else tensor
 
-    tensors = {name: channels_last(array) for name, array in weights.items()}
+def vgg16(weights: Weights, last_pool: bool) -> nn.Module:
+    layers = []
+    for block in BLOCKS:
+        for layer in block:
+            kernel, bias = (weights[f"features.{layer}.{part}"] for part in ("weight", "bias"))
+            conv = nn.Conv2d(kernel.shape[1], len(kernel), 3, padding=1, device="meta")
+            conv.weight, conv.bias = (nn.Parameter(torch.tensor(x)) for x in (kernel, bias))
+            layers += [conv, nn.ReLU(inplace=True)]
+        layers.append(nn.MaxPool2d(2, ceil_mode=True))
+    return nn.Sequential(*(layers if last_pool else layers[:-1]))
+
+
+class TwoScaleVGG(nn.Module):
+    def __init__(self, config: Any, weights: Weights, shared: bool = True) -> None:
+        super().__init__()
+        self.fine = vgg16(weights, config.last_pool)
+        self.coarse = self.fine if shared else vgg16(weights, config.last_pool)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return join_scales(self.fine(images), self.coarse(functional.avg_pool2d(images, 2)))
+
+
+class DINOv2(nn.Module):
+    """Transformers' model, run only as far as the last block that each pass needs."""
+
+    def __init__(self, config: Any, weights: Weights) -> None:
+        from transformers import Dinov2Config, Dinov2Model
+
+        super().__init__()
+        self.config = config
+        shape = Dinov2Config(
+            hidden_size=config.width,
+            num_attention_heads=config.heads,
+            num_hidden_layers=config.depth,
+            image_size=518,
+        )
+        tensors = {name: torch.from_numpy(array) for name, array in weights.items()}
+        self.model = Dinov2Model.from_pretrained(
+            None, config=shape, state_dict=tensors, attn_implementation="sdpa"
+        )
+
+    def forward(self, images: Tensor) -> Tensor:
+        fine = self.features(images, self.config.layers)
+        if not self.config.coarse_layers:
+            return fine
+        half = [side // 2 * PATCH for side in fine.shape[2:]]
+        # PyTorch's CPU build has no antialiased resizing in bfloat16.
+        small = functional.interpolate(images.float(), half, mode="bilinear", antialias=True)
+        return join_scales(fine, self.features(small.to(images.dtype), self.config.coarse_layers))
+
+    def features(self, images: Tensor, layers: list[int]) -> Tensor:
+        outputs = [self.model.embeddings(images)]
+        for block in self.model.encoder.layer[: max(layers)]:
+            outputs.append(block(outputs[-1]))
+        maps = torch.cat([self.model.layernorm(outputs[layer][:, 1:]) for layer in layers], -1)
+        return maps.unflatten(1, (images.shape[2] // PATCH, -1)).permute(0, 3, 1, 2)
+
+
+def pytorch_trunk(
+    config: Any,
+    weights: Weights,
+    threads: int | None = None,
+    precision: str = "float32",
+    device: str = "cpu",
+    compiler: str | None = None,
+) -> Trunk:
+    """The trunk that a `TrunkConfig` describes, channels last. `compiler` is torch.compile's."""
+    dtype = getattr(torch, precision)
+    network = (DINOv2 if config.name == "dinov2" else TwoScaleVGG)(config, weights)
+    network.eval().to(device, dtype, memory_format=torch.channels_last)
+
+    def features(images: Tensor) -> Tensor:
+        return network(normalise(images).to(dtype)).permute(0, 2, 3, 1).float()
+
+    run = torch.compile(features, backend=compiler) if compiler else features
 
     @torch.inference_mode()
-    def trunk(image: np.ndarray) -> np.ndarray:
+    def trunk(images: np.ndarray | Tensor) -> Tensor:
         if threads:
             torch.set_num_threads(threads)
-        maps = channels_last(image)
-        for block in BLOCKS:
-            for layer in block:
-                kernel, bias = (tensors[f"features.{layer}.{part}"] for part in ("weight", "bias"))
-                maps = functional.conv2d(maps, kernel, bias, padding=1).relu_()
-            if block != BLOCKS[-1]:
-                maps = functional.max_pool2d(maps, 2, ceil_mode=True)
-        return maps.numpy()
+        return run(torch.as_tensor(images).to(device, non_blocking=True))
 
     return trunk
 
 
-def onnx_trunk(weights: dict[str, np.ndarray], threads: int) -> Trunk:
+def onnx_trunk(config: Any, weights: Weights, threads: int) -> Trunk:
+    """Runs VGG-16 at both scales, and returns the fine scale's features."""
     import onnxruntime
     from onnx import TensorProto, helper, numpy_helper
 
@@ -71,7 +144,7 @@ def onnx_trunk(weights: dict[str, np.ndarray], threads: int) -> Trunk:
         for layer in block:
             append("Conv", f"features.{layer}.weight", f"features.{layer}.bias", pads=[1] * 4)
             append("Relu")
-        if block != BLOCKS[-1]:
+        if block != BLOCKS[-1] or config.last_pool:
             append("MaxPool", kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1)
     graph = helper.make_graph(
         nodes,
@@ -84,10 +157,20 @@ def onnx_trunk(weights: dict[str, np.ndarray], threads: int) -> Trunk:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return lambda image: session.run(None, {"maps0": image})[0]
+
+    def trunk(images: np.ndarray) -> np.ndarray:
+        torch.set_num_threads(1)  # Its idle threads would spin on ONNX Runtime's cores.
+        fine = normalise(torch.as_tensor(images)).contiguous()
+        scales = fine, functional.avg_pool2d(fine, 2)
+        maps, _ = (session.run(None, {"maps0": scale.numpy()})[0] for scale in scales)
+        return maps.transpose(0, 2, 3, 1)
+
+    return trunk
 
 
 if __name__ == "__main__":
-    run = pytorch_trunk(read_features(sys.argv[1]))
-    for scale in both_scales(sys.argv[2]):
-        run(scale)
+    _, weights_path, photograph, fields, precision = sys.argv
+    config = SimpleNamespace(**json.loads(fields))
+    image = Image.open(photograph).convert("RGB")
+    image = image.resize(config.image_size[::-1], Image.Resampling.BILINEAR)
+    pytorch_trunk(config, read_weights(weights_path), precision=precision)(np.array(image)[None])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 from jax import Array, lax
 
 from easal_jax.model import winograd
@@ -46,7 +47,14 @@ def conv_block(images: Array, layers: Sequence[Layer], *, pool: bool, method: Me
             precision=precision_of(method),
         )
         maps = nn.relu(maps + bias.astype(dtype)[None, None, None])
-    return nn.max_pool(maps, (2, 2), (2, 2), padding="SAME") if pool else maps
+    return _max_pool(maps) if pool else maps
+
+
+def _max_pool(maps: Array) -> Array:
+    """For maps of at least zero. The gradient of `nn.max_pool` is a scatter, which is slow."""
+    batch, height, width, channels = maps.shape
+    even = jnp.pad(maps, [(0, 0), (0, height % 2), (0, width % 2), (0, 0)])
+    return even.reshape(batch, even.shape[1] // 2, 2, -1, 2, channels).max(axis=(2, 4))
 
 
 def _tiled_on_each_device(images: Array, layers: Sequence[Layer], pool: bool) -> Array:

@@ -1,0 +1,67 @@
+"""What the EASal benchmarks share: clocks, taking turns, and inputs."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from matplotlib import cbook
+from PIL import Image
+
+from easal_jax.model.config import TrunkConfig
+from easal_jax.model.trunks import WEIGHTS
+
+# Runs something once, and returns the seconds to report for it.
+Timer = Callable[[], float]
+
+
+def seconds(function: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def process_seconds(*arguments: object) -> float:
+    """From the start of a Python process to its exit."""
+    start = time.perf_counter()
+    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return time.perf_counter() - start
+
+
+def take_turns(timers: Mapping[str, Timer], rounds: int) -> dict[str, float]:
+    """Runs each timer once a round. Prints and returns their medians."""
+    rows = [{name: timer() for name, timer in timers.items()} for _ in range(rounds)]
+    medians = {name: statistics.median(row[name] for row in rows) for name in timers}
+    for name, median in medians.items():
+        each = " ".join(f"{row[name]:.3g}" for row in rows)
+        print(f"{median:9.3g} s  {name}  ({each})", flush=True)
+    return medians
+
+
+def check_equal(name: str, ours: object, theirs: object, tolerance: float) -> None:
+    """Stops the benchmark if the difference's norm is above that share of the peer's."""
+    ours, theirs = np.asarray(ours, np.float64), np.asarray(theirs, np.float64)
+    difference = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
+    print(f"Relative difference from {name}: {difference:.1e}", flush=True)
+    if not difference <= tolerance:
+        raise RuntimeError(f"the results differ by more than {tolerance}")
+
+
+def sample_photograph(size: tuple[int, int] = (600, 800)) -> np.ndarray:
+    """Matplotlib's, at (height, width)."""
+    path = cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)
+    return np.array(Image.open(path).resize(size[::-1]))
+
+
+def random_weights(config: TrunkConfig) -> dict[str, np.ndarray]:
+    """A trunk's weights file, without a download. Activations keep their size through it."""
+    random = np.random.default_rng(0)
+    return {
+        name: random.standard_normal(shape, np.float32)
+        * np.float32(np.sqrt(2 / np.prod(shape[1:])) if len(shape) > 1 else 0.1)
+        for name, shape in WEIGHTS[config.name].shapes(config).items()
+    }
