@@ -47,7 +47,7 @@ def _backward(height: int, pool: bool, kept: Any, gradient: Array) -> tuple[Arra
     starts, band_height, band_width = winograd.plan_bands(errors, kernel.shape[3])
     kernel, to_given_form = jax.vjp(winograd.plain_kernel, kernel)
 
-    def band(totals: Any, start: Array) -> tuple[Any, Array | None]:
+    def band(totals: Any, start: Any) -> tuple[Any, Any]:
         def read(maps: Array, direct: Sequence[Layer]) -> Array:
             return rows_of(maps, height, direct).padded(start, band_height, band_width, margin=0)
 
@@ -70,7 +70,7 @@ def _backward(height: int, pool: bool, kept: Any, gradient: Array) -> tuple[Arra
         rows = lax.collapse(bands, 0, 2)
         fitted = [(0, len(maps) - len(rows), 0), (0, 0, 0), (0, 0, 0)]
         of_source = lax.pad(rows, np.float32(0), fitted), direct
-    return *of_source, (*to_given_form(of_kernel), of_bias)
+    return of_source[0], of_source[1], (to_given_form(of_kernel)[0], of_bias)
 
 
 convolve.defvjp(_forward, _backward)
@@ -81,7 +81,7 @@ def _band_gradients(
 ) -> tuple[Array, Array]:
     """`of_kernel` plus a band's share of the kernel's gradient, and its inputs' gradient."""
 
-    def one_frequency(of_kernel: Array, parts: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+    def one_frequency(of_kernel: Array, parts: tuple[Any, ...]) -> tuple[Array, Array]:
         input_rows, error_rows, frequency = parts
         error_tiles = to_tiles(error_rows)
         flipped = winograd.kernel_at(kernel, frequency, _FLIPPED_KERNEL)
