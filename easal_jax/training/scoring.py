@@ -21,7 +21,7 @@ from easal_jax.model.fusion import Scene
 from easal_jax.model.readout import Readout
 from easal_jax.model.trunks import Params
 from easal_jax.training.examples import Example
-from easal_jax.training.step import features_of
+from easal_jax.training.step import apply_network
 
 WITH_OBJECTS, WITHOUT_OBJECTS = "with objects", "without objects"
 
@@ -50,7 +50,7 @@ class Maps:
     def __init__(self, model: ModelConfig, params: Params, config: ConfigDict) -> None:
         self._model, self._params = model, jax.device_put(params)
         network = EASal(model, config.method or None)
-        self._features_of = jax.jit(functools.partial(features_of, network))
+        self._features_of = jax.jit(lambda *inputs: apply_network(network, *inputs)[1]["features"])
         self._latest: tuple[Example, Any] | None = None
 
     def density(self, example: Example, with_objects: bool) -> np.ndarray:

@@ -2,8 +2,10 @@
 
 import functools
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -68,13 +70,34 @@ def kl_loss(log_density: Array, targets: jax.typing.ArrayLike) -> Array:
     return (jax.scipy.special.xlogy(targets, targets) - log_density * targets).sum(axis=(-2, -1))
 
 
-def features_of(network: EASal, params: Params, inputs: Array, scene: Scene | None) -> Array:
-    """The trunk's features of a `Batch`'s inputs, which may be them already."""
-    if inputs.dtype != jnp.uint8:
-        return inputs
-    outputs: Any = network.apply({"params": params}, inputs, scene)
-    features: Array = outputs[1]["features"]  # The compiler drops the unused readout.
-    return features
+def apply_network(
+    network: EASal, params: Params, inputs: Array, scene: Scene | None, key: Array | None = None
+) -> Any:
+    """The log-density and intermediates, of images or of their features. `key` is for dropout."""
+    rngs = {} if key is None else {"dropout": key}
+    if inputs.dtype == jnp.uint8:
+        return network.apply({"params": params}, inputs, scene, rngs=rngs)
+    readout = Readout(network.config.readout, network.dropout)
+    return readout.apply({"params": params["readout"]}, inputs, scene, rngs=rngs)
+
+
+def _dropout_by_row(rows: Array) -> AbstractContextManager[None]:
+    """Draws each row's dropout from its place in the whole batch, however that is divided."""
+
+    def intercept(method: Any, args: Any, kwargs: Any, context: Any) -> Any:
+        module = context.module
+        if not (
+            isinstance(module, nn.Dropout) and context.method_name == "__call__" and module.rate
+        ):
+            return method(*args, **kwargs)
+        key = module.make_rng("dropout")
+
+        def drop(values: Array, row: Array) -> Any:
+            return method(values[None], *args[1:], rng=jax.random.fold_in(key, row), **kwargs)[0]
+
+        return jax.vmap(drop)(args[0], rows)
+
+    return nn.intercept_methods(intercept)
 
 
 class Trainer:
@@ -106,18 +129,21 @@ class Trainer:
         return TrainState(np.zeros((), np.int32), params, jax.device_get(moments))
 
     def _step(self, state: TrainState, frozen: Params, batch: Batch) -> tuple[TrainState, Array]:
-        def on_device(params: Params, frozen: Params, rows: Any) -> Any:
+        def on_device(shared: Any, rows: Any) -> Any:
+            params, frozen, step = shared
+            key = jax.random.fold_in(jax.random.key(self._seed), step)
+
             def add_gradients(sums: Any, part: Any) -> tuple[Any, None]:
-                measure = functools.partial(self._measure, dropout=self._dropout)
-                gradients, (totals, _) = jax.grad(measure, has_aux=True)(params, frozen, *part)
+                differentiate = jax.grad(self._measure, has_aux=True)
+                gradients, (totals, _) = differentiate(params, frozen, *part, key)
                 return jax.tree.map(jnp.add, sums, (gradients, totals)), None
 
             zeros = jax.tree.map(jnp.zeros_like, params), jnp.zeros(len(Totals._fields))
             sums, _ = self._scan(add_gradients, zeros, rows)
             return jax.lax.psum(sums, AXIS)
 
-        rows = batch, self._keys(state.step)
-        gradients, totals = self._on_devices(on_device, PartitionSpec())(state.params, frozen, rows)
+        shared = state.params, frozen, state.step
+        gradients, totals = self._on_devices(on_device, shared, batch, PartitionSpec())
         gradients = jax.tree.map(lambda total: total / Totals(*totals).images, gradients)
         with jax.numpy_dtype_promotion("standard"):  # Optax mixes step counts with floats.
             updates, moments = self._optimizer.update(
@@ -127,51 +153,44 @@ class Trainer:
         return TrainState(state.step + 1, params, moments), totals
 
     def _validate(self, params: Params, frozen: Params, batch: Batch) -> tuple[Array, Array]:
-        def on_device(params: Params, frozen: Params, rows: Any) -> Any:
+        def on_device(shared: Any, rows: Any) -> Any:
             def add_totals(sums: Array, part: Any) -> tuple[Array, Array]:
-                _, (totals, log_density) = self._measure(params, frozen, *part, dropout=0.0)
+                _, (totals, log_density) = self._measure(*shared, *part)
                 return sums + totals, log_density
 
             sums, maps = self._scan(add_totals, jnp.zeros(len(Totals._fields)), rows)
             return jax.lax.psum(sums, AXIS), maps.reshape(-1, *maps.shape[-2:])
 
         outputs = PartitionSpec(), PartitionSpec(AXIS)
-        totals, maps = self._on_devices(on_device, outputs)(params, frozen, (batch, self._keys(0)))
+        totals, maps = self._on_devices(on_device, (params, frozen), batch, outputs)
         return totals, maps
 
     def _measure(
-        self, params: Params, frozen: Params, batch: Batch, keys: Array, *, dropout: float
+        self, params: Params, frozen: Params, batch: Batch, rows: Array, key: Array | None = None
     ) -> tuple[Array, tuple[Array, Array]]:
-        """The summed loss; and the `Totals` and log-densities."""
-        params = overlay(frozen, params)
-        readout = Readout(self._network.config.readout, dropout)
-
-        def read_one(features: Array, scene: Scene | None, key: Array) -> tuple[Array, Array]:
-            inputs = jax.tree.map(lambda part: part[None], (features, scene))
-            outputs: Any = readout.apply(
-                {"params": params["readout"]}, *inputs, rngs={"dropout": key}
+        """The summed loss; and the `Totals` and log-densities. Without a key, nothing drops out."""
+        network = self._network.clone(dropout=0.0 if key is None else self._dropout)
+        with _dropout_by_row(rows):
+            log_density, intermediates = apply_network(
+                network, overlay(frozen, params), batch.inputs, batch.scene, key
             )
-            return outputs[0][0], outputs[1]["gate"][0]
-
-        features = features_of(self._network, params, batch.inputs, batch.scene)
-        log_density, gate = jax.vmap(read_one)(features, batch.scene, keys)
+        gate = intermediates["gate"]
         losses = self._loss(log_density, batch.targets)
         objects = 0 * gate if batch.scene is None else jnp.asarray(batch.scene.counts)[:, 0]
         terms = jnp.stack([losses, jnp.ones_like(losses), gate, jnp.sign(objects)])
         totals = (terms * batch.weights[None]).sum(axis=1)
         return totals[0], (totals, log_density)
 
-    def _keys(self, step: Array | int) -> Array:
-        """A key for each row, so that no way of dividing the batch changes its dropout."""
-        key = jax.random.fold_in(jax.random.key(self._seed), step + 1)
-        return jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.arange(self.layout.rows))
+    def _on_devices(self, function: Callable[..., Any], shared: Any, batch: Batch, out: Any) -> Any:
+        """Calls `function(shared, (batch, row numbers))` on each device, with its own rows.
 
-    def _on_devices(self, function: Callable[..., Any], outputs: Any) -> Callable[..., Any]:
-        """Spelt out, so that devices exchange gradients once a step, not once a micro-batch."""
-        inputs = PartitionSpec(), PartitionSpec(), PartitionSpec(AXIS)
-        return jax.shard_map(
-            function, mesh=self.layout.mesh, in_specs=inputs, out_specs=outputs, check_vma=False
+        This is spelt out so that devices exchange gradients once a step, not once a micro-batch.
+        """
+        specs = PartitionSpec(), PartitionSpec(AXIS)
+        mapped = jax.shard_map(
+            function, mesh=self.layout.mesh, in_specs=specs, out_specs=out, check_vma=False
         )
+        return mapped(shared, (batch, jnp.arange(self.layout.rows)))
 
     def _scan(self, function: Callable[[Any, Any], Any], first: Any, rows: Any) -> Any:
         """Carries sums through one device's micro-batches."""
