@@ -27,7 +27,10 @@ class Data(NamedTuple):
     def describe(self) -> dict[str, str | None]:
         """Digests that change with the data, and not with its place."""
         proposals = self.objects.proposals
-        return {"the data": self.digest, "the proposals": proposals and sha256(proposals.path)}
+        return {
+            "the data": self.digest,
+            "the proposals": sha256(proposals.path) if proposals else None,
+        }
 
     def splits(self, names: Sequence[str], config: ConfigDict) -> Dataset:
         """The images of these splits, in the config's fold."""

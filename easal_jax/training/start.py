@@ -50,7 +50,8 @@ def make_start(model: ModelConfig, config: ConfigDict, weights: StrPath | None) 
     if earlier and (name := earlier.config.trunk.name) != model.trunk.name:
         raise InputError(f"{config.init_from}: has the trunk {name}, not {model.trunk.name}")
     key = jax.random.key(config.seed)
-    pretrained, trunk, digest = {}, {}, None
+    pretrained: Params = {}
+    trunk, digest = {}, None
     if earlier.trunk_digest if earlier else config.pretrained:
         pretrained, digest, file = load_pretrained(model.trunk, weights)
         if earlier and digest != earlier.trunk_digest:

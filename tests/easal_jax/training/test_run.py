@@ -1,5 +1,6 @@
 """Whole runs on cached features, in this process."""
 
+import dataclasses
 import runpy
 import shutil
 
@@ -48,6 +49,24 @@ def test_it_learns_and_reports_what_predict_gives(tiny_run, tiny_weights, spot_s
 
     training = load_dataset("folder", spot_study, sigma=4, split="train")
     assert set(predictor.model.trained_on["folder"]) == {record.name for record in training}
+
+
+def test_early_fusion_learns_through_a_frozen_trunk(
+    tiny_config, tiny_dinov2, tiny_dinov2_weights, spot_study, tmp_path
+):
+    config = tiny_config()
+    config.model.trunk.update(dataclasses.asdict(tiny_dinov2), layers=(1,), keep_proportions=True)
+    config.model.readout.update(fused_channels=1, fusion="early")
+    config.update(epochs=2, method="direct")
+    run = easal_jax.train(config, tmp_path, weights=tiny_dinov2_weights)
+    predictor = easal_jax.load(run.folder, weights=tiny_dinov2_weights, method="direct")
+    assert predictor.model.readout["fusion"]["modulation"].any()
+    assert not predictor.model.trunk
+    found = []
+    for record in load_dataset("folder", spot_study, sigma=4, split="validation"):
+        objects = [easal_jax.Proposal(one.mask(), one.sentiment) for one in record.objects]
+        found.append(metrics.nss(predictor.predict(record.image, objects), record.fixations.points))
+    assert run.scores["validation"].with_objects["nss"] == pytest.approx(np.mean(found), abs=1e-3)
 
 
 def test_the_last_checkpoint_is_the_model(tiny_run):
