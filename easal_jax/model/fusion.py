@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from easal_jax.model.config import ReadoutConfig
+from easal_jax.model.projection import project
 from easal_jax.sentiments import SENTIMENTS
 
 
@@ -76,12 +77,15 @@ class Fusion(nn.Module):
     def __call__(self, features: Array, scene: Scene | None) -> Array:
         """Features to the fused maps [batch, rows, columns, fused_channels]."""
         channels = self.config.fused_channels
-        fused = nn.Dense(channels, name="semantic")(features)
+        fused = nn.Dense(
+            channels, dot_general=lambda x, w, *_, **__: project(x, w), name="semantic"
+        )(features)
         if (emphasis := self._emphasis(scene, "intermediate")) is None:
             return fused
         shape = (features.shape[-1], len(SENTIMENTS), channels)
         kernels = self.param("sentiment_kernels", nn.initializers.zeros, shape)
-        by_sentiment = jnp.tensordot(features, kernels, axes=1)
+        by_sentiment = project(features, kernels.reshape(shape[0], -1))
+        by_sentiment = by_sentiment.reshape(*emphasis.shape, channels)
         return fused + (emphasis[..., None] * by_sentiment).sum(axis=-2)
 
     def late(self, logits: Array, scene: Scene | None) -> Array:

@@ -73,3 +73,19 @@ def test_masks_merge_by_sentiment():
 def test_bad_proposals_are_refused(proposal, cause):
     with pytest.raises(InputError, match=f"proposal 1: .*{cause}"):
         make_scene([proposal], (2, 3), (1, 1))
+
+
+@pytest.mark.parametrize("fusion", ["early", "late"])
+def test_early_and_late_fusion_change_only_what_an_open_gates_masks_cover(fusion):
+    masks = np.zeros((2, 1, 2, 3), np.float32)
+    masks[:, 0, 0, 2] = 1
+    scene = Scene(masks, np.float32([[1, 1], [0, 0]]))
+    module = Fusion(ReadoutConfig(fusion=fusion, gate=False))
+    shape, weights = ((2, 1, 2, 3), [0.5] * 3) if fusion == "early" else ((2, 1, 2), [0.5, 1])
+    params = {"mask_scales": np.float32([1, 1, 2]), "modulation": np.float32([weights] * 3)}
+    given = np.full(shape, 10, np.float32)
+    expected = given.copy()
+    expected[0, 0, 0] = 10 * (1 + 2 * 0.5) + (2 * 1 if fusion == "late" else 0)
+    np.testing.assert_allclose(
+        module.apply({"params": params}, given, scene, method=fusion), expected
+    )
