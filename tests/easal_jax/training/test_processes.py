@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -106,19 +107,23 @@ def test_kills_and_sigterm_change_nothing(launch, unbroken, tmp_path):
         assert curve(workdir, tag) == curve(unbroken, tag)
 
 
-def test_two_processes_and_eight_devices_take_turns_with_the_same_losses(
-    launch, unbroken, tmp_path
-):
+# Training magnifies rounding errors, so other devices are compared over a few steps at a time.
+def test_two_processes_begin_alike_and_stop_together(launch, unbroken, tmp_path):
     workdir = tmp_path / "run"
     assert interrupt(launch, workdir, signal.SIGTERM, processes=2) == [EXIT_PREEMPTED] * 2
-    assert interrupt(launch, workdir, signal.SIGTERM, devices=8) == [EXIT_PREEMPTED]
-    so_far = curve(workdir, "loss/train")
-    np.testing.assert_allclose(so_far, curve(unbroken, "loss/train")[: len(so_far)], atol=1e-3)
-    np.testing.assert_allclose(so_far[:4], curve(unbroken, "loss/train")[:4], atol=5e-5)
-    with launch(workdir, processes=2) as processes:
-        assert statuses(processes) == [0, 0]
+    found, expected = (curve(run, "loss/train")[:2] for run in (workdir, unbroken))
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("spread", [{"devices": 8}, {"processes": 2}], ids=str)
+def test_other_devices_resume_with_the_same_losses(launch, unbroken, tmp_path, spread):
+    ending = shutil.ignore_patterns("140", "model", "scores", "run.json")
+    workdir = shutil.copytree(unbroken, tmp_path / "run", ignore=ending)
+    with launch(workdir, **spread) as processes:
+        assert set(statuses(processes)) == {0}
+    assert checkpoints(workdir) == checkpoints(unbroken)
     for tag in ("loss/train", "loss/validation"):
-        np.testing.assert_allclose(curve(workdir, tag), curve(unbroken, tag), atol=2e-3)
+        np.testing.assert_allclose(curve(workdir, tag), curve(unbroken, tag), atol=1e-4)
 
 
 @pytest.mark.parametrize(
