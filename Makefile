@@ -21,6 +21,26 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# The shipped models, from the folders that data/README.md describes. Every step resumes.
+OSIE ?= data/osie
+OASIS ?= data/oasis
+TRAIN = $(BIN)/easal_jax train --workdir=$(@D)
+
+runs/osie_proposals.json: | $(VENV)/installed-dev
+	$(BIN)/easal_jax propose "$(OSIE)/data/stimuli" --out=$@ --detector=facebook/detr-resnet-50 --size=480
+
+runs/sentiment/run.json: | $(VENV)/installed
+	$(TRAIN) --config=configs/sentiment_oasis.py --config.data.table.file="$(OASIS)/labels.csv"
+
+runs/sentiment-dinov2/run.json: | $(VENV)/installed
+	$(TRAIN) --config=configs/sentiment_oasis_dinov2.py --config.data.table.file="$(OASIS)/labels.csv"
+
+runs/easal/model: runs/osie_proposals.json runs/sentiment/run.json
+	$(TRAIN) --config=configs/easal_osie.py --config.data.source="$(OSIE)"
+
+runs/easal-dinov2/model: runs/osie_proposals.json runs/sentiment-dinov2/run.json
+	$(TRAIN) --config=configs/easal_dinov2_osie.py --config.data.source="$(OSIE)"
+
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
 lock:
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --quiet \

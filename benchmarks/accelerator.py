@@ -44,7 +44,7 @@ AIM_IMAGES_A_SECOND, AIM_OVER_PYTORCH = 1300, 1.3
 TOY_TRUNK = {
     "image_size": (56, 84),
     "widths": (4, 4, 4, 4, 4),
-    **{"width": 16, "heads": 2, "depth": 2, "layers": (1, 2), "coarse_layers": (1,)},
+    **{"width": 16, "heads": 2, "depth": 2, "layers": (1, 2)},
 }
 
 

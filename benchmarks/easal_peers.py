@@ -39,11 +39,6 @@ def normalise(images: Tensor) -> Tensor:
     return ((images / 255 - mean) / spread).permute(0, 3, 1, 2)
 
 
-def join_scales(fine: Tensor, coarse: Tensor) -> Tensor:
-    resized = functional.interpolate(coarse, fine.shape[2:], mode="bilinear")
-    return torch.cat([fine, resized], 1)
-
-
 def vgg16(weights: Weights, last_pool: bool) -> nn.Module:
     layers = []
     for block in BLOCKS:
@@ -63,11 +58,12 @@ class TwoScaleVGG(nn.Module):
         self.coarse = self.fine if shared else vgg16(weights, config.last_pool)
 
     def forward(self, images: Tensor) -> Tensor:
-        return join_scales(self.fine(images), self.coarse(functional.avg_pool2d(images, 2)))
+        fine, coarse = self.fine(images), self.coarse(functional.avg_pool2d(images, 2))
+        return torch.cat([fine, functional.interpolate(coarse, fine.shape[2:], mode="bilinear")], 1)
 
 
 class DINOv2(nn.Module):
-    """Transformers' model, run only as far as the last block that each pass needs."""
+    """Transformers' model, run only as far as the last block that we read."""
 
     def __init__(self, config: Any, weights: Weights) -> None:
         from transformers import Dinov2Config, Dinov2Model
@@ -86,15 +82,7 @@ class DINOv2(nn.Module):
         )
 
     def forward(self, images: Tensor) -> Tensor:
-        fine = self.features(images, self.config.layers)
-        if not self.config.coarse_layers:
-            return fine
-        half = [side // 2 * PATCH for side in fine.shape[2:]]
-        # PyTorch's CPU build has no antialiased resizing in bfloat16.
-        small = functional.interpolate(images.float(), half, mode="bilinear", antialias=True)
-        return join_scales(fine, self.features(small.to(images.dtype), self.config.coarse_layers))
-
-    def features(self, images: Tensor, layers: list[int]) -> Tensor:
+        layers = self.config.layers
         outputs = [self.model.embeddings(images)]
         for block in self.model.encoder.layer[: max(layers)]:
             outputs.append(block(outputs[-1]))

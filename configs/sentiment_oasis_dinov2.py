@@ -1,6 +1,6 @@
 """The shipped sentiment head of the DINOv2 trunk, trained on OASIS's photographs.
 
-    easal_jax train --config=configs/sentiment_oasis_dinov2.py --workdir=runs/sentiment_dinov2 \\
+    easal_jax train --config=configs/sentiment_oasis_dinov2.py --workdir=runs/sentiment-dinov2 \\
         --config.data.table.file=oasis/labels.csv
 
 The table has the columns image, sentiment and topic.
@@ -13,6 +13,9 @@ from easal_jax.sentiment.config import default_config
 
 def get_config() -> ConfigDict:
     config = default_config()
-    config.head.trunk.update(name="dinov2", image_size=(420, 560))
+    # The trunk of easal_dinov2_osie.py, so that one pass serves both.
+    config.head.trunk.update(
+        name="dinov2", image_size=(448, 602), keep_proportions=True, layers=(7, 9, 11, 12)
+    )
     config.data.table.update(file="data/oasis/labels.csv", name="oasis")
     return config

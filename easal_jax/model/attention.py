@@ -7,7 +7,7 @@ from jax import Array, lax
 from easal_jax.model.method import Method, precision_of
 
 # One head's scores for so many queries fit a core's own cache.
-_QUERIES_PER_TILE = 64
+_QUERIES_PER_TILE = 48
 
 
 def attend(queries: Array, keys: Array, values: Array, method: Method) -> Array:
@@ -31,11 +31,13 @@ def _attend_in_tiles(queries: Array, keys: Array, values: Array) -> Array:
 def _one_head(parts: list[Array]) -> Array:
     """Queries [tiles, channels, queries], keys [tokens, channels], values [channels, tokens]."""
     tiles, keys, values = parts
+    # A row of ones makes the product with the weights give their sums too.
+    values = jnp.pad(values, ((0, 1), (0, 0)), constant_values=1)
 
     @jax.checkpoint
     def one_tile(queries: Array) -> Array:
         scores = keys @ queries
-        weights = jnp.exp(scores - lax.stop_gradient(scores.max(axis=0, keepdims=True)))
-        return values @ weights / weights.sum(axis=0, keepdims=True)
+        sums = values @ jnp.exp(scores - lax.stop_gradient(scores.max(axis=0, keepdims=True)))
+        return sums[:-1] / sums[-1:]
 
     return lax.map(one_tile, tiles)

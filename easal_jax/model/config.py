@@ -45,7 +45,6 @@ class TrunkConfig(_Checked):
         heads: DINOv2: the attention heads.
         depth: DINOv2: the blocks in its weights file.
         layers: DINOv2: the blocks, from 1, whose outputs are the features.
-        coarse_layers: DINOv2: likewise for a second pass at half size, if any.
     """
 
     name: str = "vgg16"
@@ -57,13 +56,12 @@ class TrunkConfig(_Checked):
     heads: int = 6
     depth: int = 12
     layers: tuple[int, ...] = (6, 9, 12)
-    coarse_layers: tuple[int, ...] = ()
 
     @property
     def channels(self) -> int:
         """The number of feature maps."""
         if self.name == "dinov2":
-            return self.width * (len(self.layers) + len(self.coarse_layers))
+            return self.width * len(self.layers)
         return 2 * self.widths[-1]
 
     def input_size(self, shape: Size | None = None) -> Size:
@@ -85,15 +83,15 @@ class TrunkConfig(_Checked):
 
     def rules(self) -> dict[str, bool]:
         sizes = (*self.image_size, *self.widths, self.width, self.heads, self.depth)
-        layers = (*self.layers, *self.coarse_layers)
         return {
             f"name must be one of {TRUNKS}": self.name in TRUNKS,
-            "sizes must be whole numbers of at least 1": _are_counts((*sizes, *layers)),
+            "sizes must be whole numbers of at least 1": _are_counts(sizes + self.layers),
             "image_size must be two numbers from 32 to 4096": len(self.image_size) == 2
             and all(32 <= side <= 4096 for side in self.image_size),
             "widths must be five numbers": len(self.widths) == 5,
             "heads must divide width": self.heads > 0 and self.width % self.heads == 0,
-            "layers must name blocks up to depth": bool(self.layers) and max(layers) <= self.depth,
+            "layers must name blocks up to depth": bool(self.layers)
+            and max(self.layers) <= self.depth,
         }
 
 
@@ -105,25 +103,31 @@ class ReadoutConfig(_Checked):
         sentiment: Whether there is a sentiment branch. Without it, this is the paper's N-EASal.
         fusion: Where the sentiment masks enter: `early`, `intermediate` or `late`.
         gate: Whether the gate is learned. Otherwise it is open whenever there are objects.
-        gate_start: Both of its weights before training. At the paper's 1, its tanh is saturated.
+        gate_start: Its weight on the number of sentiments, before training. The paper's is 1.
+        gate_objects_start: That on the number of objects. At the paper's 1, its tanh is saturated.
+        sentiment_rank: The rank of each sentiment's kernel in intermediate fusion; 0 for full.
         square_root: Whether the features' signed square roots are taken, to tame large ones.
         fused_channels: The fusion layer's output channels. With 1, that is the map, as in the
             paper, and the next three do not apply.
         hidden_channels: The channels of each 3x3 layer after it.
         dilations: One for each of those layers.
         upsampling: How many times finer than the features' grid the output is.
+        members: Readouts that learn side by side, each for itself, and are averaged.
         centre_bias_grid: Rows and columns of the learned centre bias; (1, 1) for none.
     """
 
     sentiment: bool = True
     fusion: str = "intermediate"
     gate: bool = True
-    gate_start: float = 0.1
+    gate_start: float = 0.25
+    gate_objects_start: float = 0.0
+    sentiment_rank: int = 0
     square_root: bool = True
     fused_channels: int = 64
     hidden_channels: int = 24
     dilations: tuple[int, ...] = (1, 2, 4, 8)
     upsampling: int = 2
+    members: int = 1
     centre_bias_grid: Size = (9, 11)
 
     @property
@@ -138,6 +142,7 @@ class ReadoutConfig(_Checked):
 
     def rules(self) -> dict[str, bool]:
         sizes = (self.fused_channels, self.hidden_channels, self.upsampling, *self.dilations)
+        sizes += self.members, self.sentiment_rank + 1
         return {
             f"fusion must be one of {FUSIONS}": self.fusion in FUSIONS,
             "gate_start must be above 0": self.gate_start > 0,

@@ -1,7 +1,6 @@
 """DINOv2 (Oquab et al. 2023), a vision transformer, as a trunk."""
 
 import functools
-from collections.abc import Sequence
 
 import flax.linen as nn
 import jax
@@ -36,11 +35,11 @@ class Block(nn.Module):
             return scale[None, None] * update.astype(jnp.float32)
 
         normed = _layer_norm("norm1")(tokens)
-        parts = (
+        queries, keys, values = (
             dense(width, name=name)(normed).reshape(*tokens.shape[:2], heads, -1)
             for name in ("query", "key", "value")
         )
-        attended = attend(*parts, method=self.method).reshape(tokens.shape)
+        attended = attend(queries, keys, values, self.method).reshape(tokens.shape)
         tokens += scaled("scale1", dense(width, name="projection")(attended))
         hidden = dense(MLP_RATIO * width, name="expand")(_layer_norm("norm2")(tokens))
         # `nn.gelu` goes through erfc, which a CPU computes much more slowly.
@@ -51,51 +50,34 @@ class Block(nn.Module):
 class DINOv2(nn.Module):
     """The trunk: images [batch, *input_size, 3], from 0 to 255, to [batch, *grid, channels].
 
-    The features are the patches' normalised tokens after each of `config.layers`. Those of a pass
-    at half size, if any, are resized to them and follow them on the channel axis.
+    The features are the patches' normalised tokens after each of `config.layers`.
     """
 
     config: TrunkConfig
     method: Method
     rematerialise: bool = False
 
-    def setup(self) -> None:
-        config, small = self.config, nn.initializers.normal(0.02)
-        self.patches = nn.Dense(config.width, precision=precision_of(self.method))
-        self.class_token = self.param("class_token", small, (config.width,))
-        self.positions = self.param("positions", small, (POSITIONS, POSITIONS, config.width))
-        block = nn.remat(Block) if self.rematerialise else Block
-        self.blocks = [
-            block(config, self.method, name=f"block{number}")
-            for number in range(1, max(config.layers + config.coarse_layers) + 1)
-        ]
-        self.norm = _layer_norm("norm")
-
+    @nn.compact
     def __call__(self, images: Array) -> Array:
-        images = normalise(images)
-        features = self._features(images, self.config.layers)
-        if not self.config.coarse_layers:
-            return features
-        batch, rows, columns, _ = features.shape
-        half = batch, rows // 2 * PATCH, columns // 2 * PATCH, 3
-        coarse = self._features(jax.image.resize(images, half, "linear"), self.config.coarse_layers)
-        coarse = jax.image.resize(coarse, (batch, rows, columns, coarse.shape[-1]), "linear")
-        return jnp.concatenate([features, coarse], axis=-1)
-
-    def _features(self, images: Array, layers: Sequence[int]) -> Array:
+        width, small = self.config.width, nn.initializers.normal(0.02)
         batch, rows, columns = len(images), images.shape[1] // PATCH, images.shape[2] // PATCH
-        patches = images.reshape(batch, rows, PATCH, columns, PATCH * 3).swapaxes(2, 3)
+        patches = normalise(images).reshape(batch, rows, PATCH, columns, PATCH * 3).swapaxes(2, 3)
+        embed = nn.Dense(width, precision=precision_of(self.method), name="patches")
+        learned = self.param("positions", small, (POSITIONS, POSITIONS, width))
         positions = jnp.einsum(
-            "ri,ijw,cj->rcw", _bicubic(rows), self.positions, _bicubic(columns), precision="highest"
+            "ri,ijw,cj->rcw", _bicubic(rows), learned, _bicubic(columns), precision="highest"
         )
-        tokens = self.patches(patches.reshape(batch, rows * columns, -1))
-        tokens += positions.reshape(1, rows * columns, -1)
-        tokens = jnp.concatenate([jnp.tile(self.class_token, (batch, 1, 1)), tokens], axis=1)
-        outputs = {}
-        for number, block in enumerate(self.blocks[: max(layers)], start=1):
-            outputs[number] = tokens = block(tokens)
-        maps = [self.norm(outputs[number][:, 1:]) for number in layers]
-        return jnp.concatenate(maps, axis=-1).reshape(batch, rows, columns, -1)
+        tokens = embed(patches.reshape(batch, rows * columns, -1)) + positions.reshape(1, -1, width)
+        class_token = self.param("class_token", small, (width,))
+        tokens = jnp.concatenate([jnp.tile(class_token, (batch, 1, 1)), tokens], axis=1)
+
+        block, outputs = nn.remat(Block) if self.rematerialise else Block, {}
+        for number in range(1, max(self.config.layers) + 1):
+            tokens = block(self.config, self.method, name=f"block{number}")(tokens)
+            outputs[number] = tokens[:, 1:]
+        norm = _layer_norm("norm")
+        maps = jnp.concatenate([norm(outputs[number]) for number in self.config.layers], axis=-1)
+        return maps.reshape(batch, rows, columns, -1)
 
 
 def _layer_norm(name: str) -> nn.LayerNorm:

@@ -68,7 +68,7 @@ def convert(config: TrunkConfig, arrays: Mapping[str, np.ndarray]) -> dict[str, 
 
     positions = arrays["embeddings.position_embeddings"][0]
     kernel = arrays[f"{_PATCHES}.weight"].transpose(2, 3, 1, 0).reshape(-1, config.width)
-    used = max(config.layers + config.coarse_layers)
+    used = max(config.layers)
     return {
         "patches": {"kernel": kernel, "bias": arrays[f"{_PATCHES}.bias"]},
         "class_token": arrays["embeddings.cls_token"][0, 0] + positions[0],

@@ -78,7 +78,9 @@ def write_model(folder: StrPath, model: StoredModel) -> None:
         "format_version": FORMAT_VERSION,
         "config": dataclasses.asdict(model.config),
     }
-    with contextlib.ExitStack() as outputs:  # Nothing is replaced until all is written.
+    # Nothing is replaced until all is written, and the description, entered first, comes last.
+    with contextlib.ExitStack() as outputs:
+        description_file = outputs.enter_context(atomic_output(Path(folder, DESCRIPTION_FILE)))
         for part, tree in parts.items():
             if tree:
                 content = serialise_tree(tree)
@@ -87,7 +89,7 @@ def write_model(folder: StrPath, model: StoredModel) -> None:
         description |= {"trunk_digest": model.trunk_digest, "trained_on": model.trained_on}
         if classifier:
             description["classifier"] = classifier.describe()
-        write_json(Path(folder, DESCRIPTION_FILE), description)
+        write_json(description_file, description)
     for part, tree in parts.items():
         if not tree:
             _file(folder, part).unlink(missing_ok=True)

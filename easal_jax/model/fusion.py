@@ -27,11 +27,11 @@ class Scene(NamedTuple):
 class Gate(nn.Module):
     """`relu(tanh(w1 * objects + w2 * sentiment_types))`. With no bias, no objects means shut."""
 
-    start: float = 1.0
+    start: tuple[float, float] = (1.0, 1.0)
 
     @nn.compact
     def __call__(self, counts: Array) -> Array:
-        weights = self.param("weights", nn.initializers.constant(self.start), (2,))
+        weights = self.param("weights", lambda _: jnp.array(self.start, jnp.float32))
         return nn.relu(jnp.tanh(counts @ weights))
 
 
@@ -56,7 +56,7 @@ class Fusion(nn.Module):
             return
         self.mask_scales = self.param("mask_scales", nn.initializers.ones, (classes,))
         if config.gate:
-            self.gate = Gate(config.gate_start)
+            self.gate = Gate((config.gate_objects_start, config.gate_start))
         if config.fusion != "intermediate":
             shape = classes, 3 if config.fusion == "early" else 2
             self.modulation = self.param("modulation", nn.initializers.zeros, shape)
@@ -75,18 +75,25 @@ class Fusion(nn.Module):
 
     @nn.compact
     def __call__(self, features: Array, scene: Scene | None) -> Array:
-        """Features to the fused maps [batch, rows, columns, fused_channels]."""
-        channels = self.config.fused_channels
+        """Features to the fused maps [batch, rows, columns, members * fused_channels]."""
+        channels, rank = (
+            self.config.members * self.config.fused_channels,
+            self.config.sentiment_rank,
+        )
         fused = nn.Dense(
             channels, dot_general=lambda x, w, *_, **__: project(x, w), name="semantic"
         )(features)
         if (emphasis := self._emphasis(scene, "intermediate")) is None:
             return fused
-        shape = (features.shape[-1], len(SENTIMENTS), channels)
-        kernels = self.param("sentiment_kernels", nn.initializers.zeros, shape)
+        shape = (features.shape[-1], len(SENTIMENTS), rank or channels)
+        start = nn.initializers.normal(shape[0] ** -0.5) if rank else nn.initializers.zeros
+        kernels = self.param("sentiment_kernels", start, shape)
         by_sentiment = project(features, kernels.reshape(shape[0], -1))
-        by_sentiment = by_sentiment.reshape(*emphasis.shape, channels)
-        return fused + (emphasis[..., None] * by_sentiment).sum(axis=-2)
+        by_sentiment = emphasis[..., None] * by_sentiment.reshape(*emphasis.shape, -1)
+        if not rank:
+            return fused + by_sentiment.sum(axis=-2)
+        factors = self.param("sentiment_factors", nn.initializers.zeros, (*shape[1:], channels))
+        return fused + jnp.tensordot(by_sentiment, factors, axes=2)
 
     def late(self, logits: Array, scene: Scene | None) -> Array:
         """The one-channel output [batch, *output_grid], modulated."""

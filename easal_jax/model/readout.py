@@ -40,29 +40,36 @@ class Readout(nn.Module):
             features = jnp.copysign(jnp.sqrt(abs(features) + 1e-4), features)
         features = nn.Dropout(self.dropout, broadcast_dims=(1, 2), deterministic=False)(features)
         fused = self.fusion(features, scene)
-        logits = self.fusion.late(fused[..., 0] if config.linear else self._decode(fused), scene)
+        members = [
+            self.fusion.late(maps[..., 0] if config.linear else self._decode(maps, member), scene)
+            for member, maps in enumerate(jnp.split(fused, config.members, axis=-1))
+        ]
+        logits = jnp.stack(members)
 
         coarse_bias = self.param("centre_bias", nn.initializers.zeros, config.centre_bias_grid)
-        centre_bias = jax.image.resize(_CENTRE_BIAS_GAIN * coarse_bias, logits.shape[1:], "cubic")
-        log_density = nn.log_softmax(logits + centre_bias[None], axis=(1, 2))
+        centre_bias = jax.image.resize(_CENTRE_BIAS_GAIN * coarse_bias, logits.shape[2:], "cubic")
+        # Losses are linear in it, so training on it unnormalised trains each member for itself.
+        mean = nn.log_softmax(logits + centre_bias[None, None], axis=(2, 3)).mean(axis=0)
+        log_density = nn.log_softmax(mean, axis=(1, 2)) if config.members > 1 else mean
         used = scene if config.sentiment else None
         gate = jnp.zeros(len(features)) if used is None else self.fusion.opening(used)
-        return log_density, {"fused": fused, "gate": gate, "centre_bias": centre_bias}
+        named = {"fused": fused, "gate": gate, "centre_bias": centre_bias, "members_mean": mean}
+        return log_density, named
 
     @nn.nowrap
-    def _decode(self, fused: Array) -> Array:
-        config = self.config
-        maps = nn.gelu(nn.LayerNorm(name="norm")(fused))
+    def _decode(self, fused: Array, member: int) -> Array:
+        config, tag = self.config, f"_{member}" if member else ""
+        maps = nn.gelu(nn.LayerNorm(name=f"norm{tag}")(fused))
         for layer, dilation in enumerate(config.dilations):
             conv = nn.Conv(
-                config.hidden_channels, (3, 3), kernel_dilation=dilation, name=f"conv{layer}"
+                config.hidden_channels, (3, 3), kernel_dilation=dilation, name=f"conv{layer}{tag}"
             )
             update = nn.gelu(conv(maps))
             maps = maps + update if layer else update
 
         batch, rows, columns, _ = maps.shape
         scale = config.upsampling
-        cells = nn.Dense(scale**2, kernel_init=nn.initializers.zeros, name="output")(maps)
+        cells = nn.Dense(scale**2, kernel_init=nn.initializers.zeros, name=f"output{tag}")(maps)
         cells = cells.reshape(batch, rows, columns, scale, scale).swapaxes(2, 3)
         return cells.reshape(batch, rows * scale, columns * scale)
 

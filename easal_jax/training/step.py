@@ -20,7 +20,7 @@ from easal_jax.model.fusion import Scene
 from easal_jax.model.readout import Readout
 from easal_jax.model.trunks import Params, overlay
 from easal_jax.training.mesh import AXIS, Layout
-from easal_jax.training.optimizer import make_optimizer
+from easal_jax.training.optimizer import hold_gate, make_optimizer
 
 
 class Batch(NamedTuple):
@@ -117,7 +117,8 @@ class Trainer:
         self._optimizer = make_optimizer(config, total_steps)
         self._loss = kl_loss if config.loss == "kl" else fixation_loss
         self._seed, self._dropout = config.seed, config.feature_dropout
-        self._accumulate = config.accumulate
+        self._accumulate = self.layout.accumulate
+        self._gate_delay = int(config.gate_delay * total_steps)
         whole, by_row = self.layout.replicated, self.layout.by_row
         jit = functools.partial(jax.jit, in_shardings=(whole, whole, by_row), out_shardings=whole)
         self.step = jit(self._step, donate_argnums=0)
@@ -149,6 +150,7 @@ class Trainer:
             updates, moments = self._optimizer.update(
                 gradients, state.optimizer_state, state.params
             )
+        updates = hold_gate(updates, state.step < self._gate_delay)
         params: Any = optax.apply_updates(state.params, updates)
         return TrainState(state.step + 1, params, moments), totals
 
@@ -175,7 +177,8 @@ class Trainer:
                 network, overlay(frozen, params), batch.inputs, batch.scene, key
             )
         gate = intermediates["gate"]
-        losses = self._loss(log_density, batch.targets)
+        scored = log_density if key is None else intermediates["members_mean"]
+        losses = self._loss(scored, batch.targets)
         objects = 0 * gate if batch.scene is None else jnp.asarray(batch.scene.counts)[:, 0]
         terms = jnp.stack([losses, jnp.ones_like(losses), gate, jnp.sign(objects)])
         totals = (terms * batch.weights[None]).sum(axis=1)

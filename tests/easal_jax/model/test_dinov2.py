@@ -16,7 +16,7 @@ from easal_jax.model.config import TrunkConfig
 from easal_jax.model.dinov2_weights import HUB_FILE
 from easal_jax.model.trunks import load_pretrained, make_trunk
 
-CONFIG = TrunkConfig("dinov2", (112, 168), layers=(1, 7, 12), coarse_layers=(9,))
+CONFIG = TrunkConfig("dinov2", (112, 168), layers=(1, 7, 12))
 
 
 @pytest.fixture(scope="module")
@@ -30,19 +30,11 @@ def expected(photograph):
     model = transformers.Dinov2Model.from_pretrained(
         HUB_FILE.repository, revision=HUB_FILE.revision
     ).requires_grad_(False)
-
-    def maps(image, layers):
-        states = model(image, output_hidden_states=True).hidden_states
-        tokens = torch.cat([model.layernorm(states[layer])[:, 1:] for layer in layers], -1)
-        return tokens.permute(0, 2, 1).unflatten(2, [side // 14 for side in image.shape[2:]])
-
     pixels = (photograph / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     image = torch.tensor(pixels, dtype=torch.float32).permute(0, 3, 1, 2)
-    interpolate = torch.nn.functional.interpolate
-    half = interpolate(image, scale_factor=0.5, mode="bilinear", antialias=True)
-    fine = maps(image, CONFIG.layers)
-    coarse = interpolate(maps(half, CONFIG.coarse_layers), fine.shape[2:], mode="bilinear")
-    return torch.cat([fine, coarse], 1).permute(0, 2, 3, 1).numpy()
+    states = model(image, output_hidden_states=True).hidden_states
+    tokens = torch.cat([model.layernorm(states[layer])[:, 1:] for layer in CONFIG.layers], -1)
+    return tokens.unflatten(1, (8, 12)).numpy()
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
@@ -47,7 +49,7 @@ def test_the_papers_gate_shuts_in_crowded_scenes(objects, types, is_open):
 
 def test_the_papers_scales_and_gate_start_at_one():
     scene = Scene(np.zeros((1, 2, 2, 3), np.float32), np.zeros((1, 2), np.float32))
-    fusion = Fusion(ReadoutConfig(gate_start=1.0))
+    fusion = Fusion(ReadoutConfig(gate_start=1.0, gate_objects_start=1.0))
     params = fusion.init(jax.random.key(0), np.float32(scene.masks), scene)["params"]
     assert params["mask_scales"].tolist() == [1, 1, 1]
     assert params["gate"]["weights"].tolist() == [1, 1]
@@ -89,3 +91,20 @@ def test_early_and_late_fusion_change_only_what_an_open_gates_masks_cover(fusion
     np.testing.assert_allclose(
         module.apply({"params": params}, given, scene, method=fusion), expected
     )
+
+
+def test_low_rank_kernels_equal_their_full_product():
+    random = np.random.default_rng(0)
+    features, masks = (
+        random.random((1, 2, 2, 6), np.float32),
+        random.random((1, 2, 2, 3), np.float32),
+    )
+    scene, config = Scene(masks, np.float32([[2, 1]])), ReadoutConfig(fused_channels=5)
+    low = Fusion(dataclasses.replace(config, sentiment_rank=2))
+    params = low.init(jax.random.key(0), features, scene)["params"]
+    params["sentiment_factors"] = random.standard_normal((3, 2, 5), np.float32)
+    product = np.einsum("fsr,src->fsc", params["sentiment_kernels"], params["sentiment_factors"])
+    full = Fusion(config).apply(
+        {"params": params | {"sentiment_kernels": product}}, features, scene
+    )
+    np.testing.assert_allclose(low.apply({"params": params}, features, scene), full, atol=1e-5)
