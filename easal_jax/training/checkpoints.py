@@ -23,7 +23,7 @@ class Checkpoints:
     def __init__(self, workdir: Workdir, keep: int | None = None) -> None:
         """Opens them to write and `keep` the latest few, or without that, only to read."""
         self._folder = workdir.checkpoints
-        options = ocp.CheckpointManagerOptions(read_only=True, create=False, save_interval_steps=0)
+        options = ocp.CheckpointManagerOptions(create=False)
         if keep:
             options = ocp.CheckpointManagerOptions(max_to_keep=keep, cleanup_tmp_directories=True)
         self._manager = ocp.CheckpointManager(self._folder.absolute(), options=options)

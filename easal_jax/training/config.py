@@ -58,7 +58,8 @@ def default_config() -> ConfigDict:
             "frozen": ("trunk",),
             "unfrozen": (),
             "rate_multipliers": (),
-            "accumulate": 1,
+            "gate_delay": 0.25,
+            "accumulate": 0,
             "rematerialise": False,
             "method": "",
             "log_every": 20,
@@ -106,9 +107,9 @@ def check_config(config: ConfigDict) -> ModelConfig:
     if not isinstance(config, ConfigDict) or not set(default_config()) <= set(config):
         raise InputError("config: must be easal_jax.default_config(), with any changes")
     data, sgd, metrics = config.data, config.sgd, config.score.metrics
-    counts = ("epochs", "batch_size", "accumulate", "keep_checkpoints", "sgd.decay_every")
+    counts = ("epochs", "batch_size", "keep_checkpoints", "sgd.decay_every")
     intervals = ("log_every", "validate_every", "checkpoint_every")
-    amounts = ("seed", "weight_decay", "clip_norm", "data.fold", "data.workers")
+    amounts = ("seed", "weight_decay", "clip_norm", "accumulate", "data.fold", "data.workers")
     rules = {
         **{f"{key} must be at least 1": config[key] >= 1 for key in (*counts, *intervals)},
         **{f"{key} must be at least 0": config[key] >= 0 for key in amounts},
@@ -122,6 +123,7 @@ def check_config(config: ConfigDict) -> ModelConfig:
         "sgd.momentum must be from 0 to below 1": 0 <= sgd.momentum < 1,
         "sgd.decay_factor must be above 0 and at most 1": 0 < sgd.decay_factor <= 1,
         "feature_dropout must be from 0 to below 1": 0 <= config.feature_dropout < 1,
+        "gate_delay must be from 0 to below 1": 0 <= config.gate_delay < 1,
         "frozen and unfrozen must list patterns": all(
             isinstance(pattern, str) for pattern in (*config.frozen, *config.unfrozen)
         ),

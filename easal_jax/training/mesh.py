@@ -1,6 +1,7 @@
 """The processes and devices that share a run. Every device holds all weights and some rows."""
 
 import contextlib
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from _affect_jax.errors import InputError
+from easal_jax.parallel import default_workers
 
 AXIS = "data"
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
@@ -48,6 +50,19 @@ def join_processes(
         raise InputError(f"cannot join the other processes: {error}") from error
 
 
+def use_cpu_cores(batch_size: int) -> None:
+    """Asks JAX for a CPU device a core, since one device barely uses a second core in a step.
+
+    Nothing changes if the user chose a number, other processes share the run, or JAX has started.
+    """
+    in_xla_flags = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    chosen = in_xla_flags or jax.config.values["jax_num_cpu_devices"] >= 0
+    if not (chosen or jax.distributed.is_initialized()):
+        images_each = -(-batch_size // default_workers())
+        with contextlib.suppress(RuntimeError):  # More devices than these would only pad.
+            jax.config.update("jax_num_cpu_devices", -(-batch_size // images_each))
+
+
 def is_first_process() -> bool:
     """Whether this process is the one that writes files and shows progress."""
     return jax.process_index() == 0
@@ -72,6 +87,7 @@ class Layout:
 
     Attributes:
         mesh: One axis, over all the devices of all processes.
+        accumulate: The number of micro-batches. 0 stands for 1.
         rows: The batch size, rounded up so that each device has as many rows in each micro-batch.
         local_rows: Those that this process loads.
         replicated: The sharding of weights.
@@ -82,7 +98,8 @@ class Layout:
         self, batch_size: int, accumulate: int = 1, devices: Sequence[jax.Device] | None = None
     ) -> None:
         self.mesh = Mesh(np.array(devices or jax.devices()), (AXIS,), axis_types=(AxisType.Auto,))
-        unit = self.mesh.size * accumulate
+        self.accumulate = accumulate or 1
+        unit = self.mesh.size * self.accumulate
         self.rows = -(-batch_size // unit) * unit
         self.replicated = NamedSharding(self.mesh, PartitionSpec())
         self.by_row = NamedSharding(self.mesh, PartitionSpec(AXIS))

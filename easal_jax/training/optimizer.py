@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import optax
 from flax import traverse_util
 from ml_collections import ConfigDict
@@ -14,8 +15,9 @@ from _affect_jax.errors import InputError, name_some
 from easal_jax.model.trunks import Params
 
 _WARMUP_SHARE = 0.05
+_GATE = "*/fusion/gate"
 # Decay would pull these to zero, which shuts the sentiment branch for good.
-_NOT_DECAYED = ("*/fusion/gate", "*/fusion/mask_scales")
+_NOT_DECAYED = (_GATE, "*/fusion/mask_scales")
 
 
 def flatten(tree: Params) -> dict[str, Any]:
@@ -76,6 +78,20 @@ def make_optimizer(config: ConfigDict, total_steps: int) -> optax.GradientTransf
         rule = optax.adamw(rate, weight_decay=config.weight_decay, mask=decayed)
     clip = optax.clip_by_global_norm(config.clip_norm) if config.clip_norm else optax.identity()
     return optax.chain(clip, rule, optax.stateless(multiplied))
+
+
+def hold_gate(updates: Any, held: jax.Array) -> Params:
+    """The updates, without the gate's while it is `held`.
+
+    Until the sentiment branch has grown, opening helps in every scene. A gate that learns then
+    saturates its tanh for crowded scenes, and can never shut for them.
+    """
+    return unflatten(
+        {
+            path: jnp.where(held, 0, update) if _matches(path, [_GATE]) else update
+            for path, update in flatten(updates).items()
+        }
+    )
 
 
 def _matches(path: str, patterns: Iterable[str]) -> bool:

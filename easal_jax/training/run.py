@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
@@ -15,11 +16,12 @@ from _affect_jax.files import StrPath
 from _affect_jax.provenance import sha256, write_record
 from easal_jax.analysis.names import METRICS
 from easal_jax.model.folder import DESCRIPTION_FILE, read_model, write_model
+from easal_jax.model.method import fastest_method
 from easal_jax.sentiment import train_on_records
 from easal_jax.training.checkpoints import with_trained
-from easal_jax.training.config import classifier_config
+from easal_jax.training.config import check_config, classifier_config
 from easal_jax.training.loop import Loop
-from easal_jax.training.mesh import Layout, is_first_process, together
+from easal_jax.training.mesh import Layout, is_first_process, together, use_cpu_cores
 from easal_jax.training.optimizer import partition
 from easal_jax.training.pipeline import Batches
 from easal_jax.training.plan import Plan, make_plan
@@ -53,6 +55,8 @@ def train_saliency(
     config: ConfigDict, workdir: StrPath, *, weights: StrPath | None = None, progress: bool = False
 ) -> Trained:
     """Trains a model, or resumes doing so, and writes `workdir/model`. See `easal_jax.train`."""
+    check_config(config)
+    use_cpu_cores(config.batch_size)
     enable_compilation_cache()
     run, progress = Workdir(workdir), progress and is_first_process()
     with stopping_at_once(), contextlib.ExitStack() as held:
@@ -123,6 +127,13 @@ def _stored_start(
     return plan.start._replace(model=read_model(run.start))
 
 
+def _micro_batches(config: ConfigDict, cached: bool) -> int:
+    """A tiled trunk is fastest with one image at a time, but a loop slows XLA's convolutions."""
+    if config.accumulate or cached or (config.method or fastest_method()) != "tiled":
+        return int(config.accumulate)
+    return int(-(-config.batch_size // jax.device_count()))
+
+
 def _train(
     plan: Plan,
     start: Start,
@@ -139,7 +150,7 @@ def _train(
     training_examples = supply.examples(plan.data, plan.training, config.data.mirror)
     examples = {name: supply.examples(*pair) for name, pair in held_out.items()}
 
-    layout, validation = Layout(config.batch_size, config.accumulate), None
+    layout, validation = Layout(config.batch_size, _micro_batches(config, cached)), None
     training = Batches(training_examples, shape.trunk, config, layout, training=True)
     if splits := config.data.score_splits:
         validation = Batches(examples[splits[0]], shape.trunk, config, layout, training=False)
