@@ -7,7 +7,9 @@ from _affect_jax.errors import InputError as InputError
 from _affect_jax.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from easal_jax.adaptation.run import adapt as adapt
     from easal_jax.batch import predict_files as predict_files
+    from easal_jax.exporting import export as export
     from easal_jax.predictor import Prediction as Prediction
     from easal_jax.predictor import Predictor as Predictor
     from easal_jax.predictor import load as load
@@ -23,7 +25,9 @@ __getattr__ = lazy_exports(
         "Prediction": "predictor",
         "Predictor": "predictor",
         "Proposal": "proposals",
+        "adapt": "adaptation.run",
         "default_config": "training.config",
+        "export": "exporting",
         "load": "predictor",
         "predict_files": "batch",
         "propose_files": "proposals",

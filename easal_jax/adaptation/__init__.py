@@ -1,0 +1,1 @@
+"""Adapts a model to a small study, and measures the gain by cross-validation."""
