@@ -5,6 +5,9 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PHOTOGRAPH = $$($(BIN)/python -c "import matplotlib; print(matplotlib.get_data_path())")/sample_data/grace_hopper.jpg
 
+# The peers are too large to compile whole, so each module is compiled when it is first imported.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint lock
 
 demo: $(VENV)/installed
@@ -14,7 +17,7 @@ demo: $(VENV)/installed
 	@echo "See out/degrees.csv and out/maps/grace_hopper.overlay.jpg."
 
 test: $(VENV)/installed-dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -57,5 +60,5 @@ $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
 
 $(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into $(VENV), with the tools and peers that the tests need."
-	$(INSTALL) ".[dev]"
+	$(INSTALL) ".[dev]" --no-compile
 	@touch $@ $(VENV)/installed

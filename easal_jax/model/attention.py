@@ -6,8 +6,9 @@ from jax import Array, lax
 
 from easal_jax.model.method import Method, precision_of
 
-# One head's scores for so many queries fit a core's own cache.
-_QUERIES_PER_TILE = 48
+# One head's scores for so many queries stay in cache, and are still worth sharing between cores.
+_QUERIES_PER_TILE = 352
+_VECTOR = 16
 
 
 def attend(queries: Array, keys: Array, values: Array, method: Method) -> Array:
@@ -21,8 +22,9 @@ def attend(queries: Array, keys: Array, values: Array, method: Method) -> Array:
 def _attend_in_tiles(queries: Array, keys: Array, values: Array) -> Array:
     """With queries on the last axis, the softmax needs no sums across a vector register."""
     batch, tokens, heads, channels = queries.shape
-    padded = jnp.pad(queries, ((0, 0), (0, -tokens % _QUERIES_PER_TILE), (0, 0), (0, 0)))
-    tiles = padded.reshape(batch, -1, _QUERIES_PER_TILE, heads, channels).transpose(0, 3, 1, 4, 2)
+    count = max(1, round(tokens / _QUERIES_PER_TILE))
+    padded = jnp.pad(queries, ((0, 0), (0, -tokens % (count * _VECTOR)), (0, 0), (0, 0)))
+    tiles = padded.reshape(batch, count, -1, heads, channels).transpose(0, 3, 1, 4, 2)
     by_head = tiles, keys.transpose(0, 2, 1, 3), values.transpose(0, 2, 3, 1)
     attended = lax.map(_one_head, [lax.collapse(part, 0, 2) for part in by_head])
     return attended.reshape(tiles.shape).transpose(0, 2, 4, 1, 3).reshape(padded.shape)[:, :tokens]

@@ -47,7 +47,7 @@ def test_the_features_match_transformers(photograph, expected, method, tolerance
     assert np.linalg.norm(ours - expected) < tolerance * np.linalg.norm(expected)
 
 
-@pytest.mark.parametrize("tokens", [1, 64, 131])
+@pytest.mark.parametrize("tokens", [1, 64, 531])
 def test_tiled_attention_follows_the_formula(tokens):
     parts = 4 * np.random.default_rng(tokens).standard_normal((3, 2, tokens, 3, 16), np.float32)
     queries, keys, values = parts.astype(np.float64)
