@@ -35,6 +35,7 @@ _TURN_BY_ORIENTATION = {
     8: Image.Transpose.ROTATE_90,
 }
 _QUARTER_TURNS = (5, 6, 7, 8)
+_INVERSE_ORIENTATION = {6: 8, 8: 6}  # The others undo themselves.
 
 # MAX_PIXELS takes the place of this warning.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -87,14 +88,41 @@ def image_size(path: StrPath) -> tuple[int, int]:
 def read_upright(path: StrPath) -> Image.Image:
     """The upright RGB image, with anything transparent laid over white."""
     with _open(path) as image:
-        return _upright_rgb(image, profiled_modes=("CMYK",))
+        return _read_rgb(image, profiled_modes=("CMYK",))
+
+
+def read_as_stored(path: StrPath) -> Image.Image:
+    """Like `read_upright`, whatever the EXIF rotation."""
+    with _open(path) as image:
+        return _read_rgb(image, profiled_modes=("CMYK",), upright=False)
+
+
+def turn_to_stored(path: StrPath) -> Image.Transpose | None:
+    """What turns the result of `read_upright` into that of `read_as_stored`, if they differ."""
+    with _open(path) as image:
+        orientation = _orientation(image)
+    return _TURN_BY_ORIENTATION.get(_INVERSE_ORIENTATION.get(orientation, orientation))
+
+
+def read_values(path: StrPath) -> np.ndarray:
+    """An image that holds data: grey at the file's own depth, or else RGB."""
+    with _open(path) as image:
+        is_grey = len(image.getbands()) == 1 and image.mode != "P"
+        return np.asarray(image if is_grey else image.convert("RGB"))
+
+
+def is_plain(path: StrPath) -> bool:
+    """Whether it is an opaque, upright RGB JPEG or PNG, which every decoder reads alike."""
+    with _open(path) as image:
+        is_rgb = image.mode == "RGB" and not image.has_transparency_data
+        return is_rgb and image.format in ("JPEG", "PNG") and _orientation(image) == 1
 
 
 def read_reduced(path: StrPath, max_side: int) -> Image.Image:
     """Like `read_upright`, for showing to people: no larger than asked, sRGB, and no metadata."""
     with _open(path) as image:
         image.draft(None, (max_side, max_side))
-        reduced = _upright_rgb(image, profiled_modes=("CMYK", "RGB"))
+        reduced = _read_rgb(image, profiled_modes=("CMYK", "RGB"))
         reduced.thumbnail((max_side, max_side), Image.Resampling.LANCZOS)
     reduced.info.clear()
     return reduced
@@ -154,14 +182,16 @@ def _orientation(image: Image.Image) -> int:
         return 1
 
 
-def _upright_rgb(image: Image.Image, profiled_modes: tuple[str, ...]) -> Image.Image:
+def _read_rgb(
+    image: Image.Image, profiled_modes: tuple[str, ...], upright: bool = True
+) -> Image.Image:
     """`ImageOps.exif_transpose` would also rewrite the other tags, and fail on an odd one."""
     tiles = getattr(image, "tile", [])
     if "transparency" in image.info and any(tile.args == "RGB;16B" for tile in tiles):
         # Pillow keeps the pixels' high bytes, but would match them with this colour's low bytes.
         image.info["transparency"] = tuple(value >> 8 for value in image.info["transparency"])
     image.load()
-    turn = _TURN_BY_ORIENTATION.get(_orientation(image))
+    turn = _TURN_BY_ORIENTATION.get(_orientation(image)) if upright else None
     rgb = _to_rgb(image, profiled_modes)
     return rgb if turn is None else rgb.transpose(turn)
 

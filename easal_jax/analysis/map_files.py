@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from _affect_jax.errors import InputError, name_some
-from _affect_jax.images import MAX_PIXELS, count_pixels
+from _affect_jax.images import MAX_PIXELS, read_values
 from easal_jax.datasets.reading import blaming
 from easal_jax.images import resize
 
@@ -44,14 +43,11 @@ def find_maps(folder: Path, names: Sequence[str]) -> dict[str, Path]:
 
 def read_map(path: Path) -> np.ndarray:
     """A map's values, at whatever depth the file has."""
+    if path.suffix.lower() != ".npy":
+        return read_values(path)
     with blaming(path, "a saliency map"):
-        if path.suffix.lower() == ".npy":
-            # Mapping the file checks its header against its length before anything is allocated.
-            return np.lib.format.open_memmap(path, "r")
-        count_pixels(path)  # Refuses what is too large, or no image.
-        with Image.open(path) as image:
-            is_grey = len(image.getbands()) == 1 and image.mode != "P"
-            return np.asarray(image if is_grey else image.convert("RGB"))
+        # Mapping the file checks its header against its length before anything is allocated.
+        return np.lib.format.open_memmap(path, "r")
 
 
 def as_saliency(

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import filelock
 import numpy as np
 import tensorflow_datasets as tfds
-from PIL import ExifTags, Image
+from PIL import Image
 from tensorflow_datasets.core.utils import gcs_utils
 from tensorflow_datasets.proto import tf_example_pb2
 from tqdm import tqdm
@@ -25,6 +25,7 @@ from tqdm import tqdm
 from _affect_jax.compilation import cache_dir
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath, check_outputs, write_json
+from _affect_jax.images import is_plain, stored_size
 from _affect_jax.provenance import record_inside, sha256
 from easal_jax.datasets import masks
 from easal_jax.datasets.provenance import write_dataset_record
@@ -305,12 +306,8 @@ def _encode(record: Record) -> dict[str, Any]:
 def _encode_image(record: Record, path: Path) -> bytes:
     """The file's own bytes where any decoder gives the right pixels from them, or else a PNG."""
     pixels = record.pixels()  # A truncated file is better found now than during training.
-    with Image.open(path) as stored:
-        plain = stored.format in ("JPEG", "PNG") and stored.mode == "RGB"
-        upright = stored.getexif().get(ExifTags.Base.Orientation, 1) == 1
-        opaque = not stored.has_transparency_data
-        if plain and upright and opaque and stored.size == record.shape[::-1]:
-            return path.read_bytes()
+    if is_plain(path) and stored_size(path) == record.shape:
+        return path.read_bytes()
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG", compress_level=1)
     return file.getvalue()

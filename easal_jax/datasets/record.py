@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image
 
 from _affect_jax.errors import InputError
+from _affect_jax.images import read_as_stored, read_upright
 from easal_jax import images
 
 
@@ -120,12 +120,8 @@ class Record:
         """The image as the observers saw it: uint8, of shape (height, width, 3)."""
         if self.image is None:
             raise InputError(f"{self.name}: the image's file is absent")
-        pixels = images.read_image(self.image)
-        if self.ignore_exif:
-            with Image.open(self.image) as stored:
-                if stored.getexif().get(ExifTags.Base.Orientation, 1) != 1:
-                    pixels = np.asarray(stored.convert("RGB"))
-        return images.resize(pixels, self.shape)
+        read = read_as_stored if self.ignore_exif else read_upright
+        return images.resize(np.asarray(read(self.image)), self.shape)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

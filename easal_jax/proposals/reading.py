@@ -16,11 +16,11 @@ from typing import IO, TYPE_CHECKING, Any
 
 import ijson
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image
 
 from _affect_jax.errors import InputError, name_some
 from _affect_jax.files import StrPath
-from _affect_jax.images import image_size
+from _affect_jax.images import image_size, turn_to_stored
 from easal_jax.datasets import masks
 from easal_jax.datasets.coco_objects import blaming_entry, written_sentiment
 from easal_jax.datasets.record import Record
@@ -201,12 +201,10 @@ def _keep(
 
 def _undo_rotation(proposals: list[Proposal], image: Path) -> None:
     """Moves proposals from the upright image to its pixels as they are stored."""
-    with Image.open(image) as stored:
-        orientation = stored.getexif().get(ExifTags.Base.Orientation, 1)
-    for one in proposals if orientation != 1 else ():
-        picture = Image.fromarray(one.mask)
-        picture.getexif()[ExifTags.Base.Orientation] = {6: 8, 8: 6}.get(orientation, orientation)
-        mask = np.asarray(ImageOps.exif_transpose(picture))
+    if (turn := turn_to_stored(image)) is None:
+        return
+    for one in proposals:
+        mask = np.asarray(Image.fromarray(one.mask).transpose(turn))
         one.patch, one.shape = masks.crop(mask), (mask.shape[0], mask.shape[1])
 
 
