@@ -1,14 +1,11 @@
 """Spreads per-image work over the cores, in order and in bounded memory."""
 
-import collections
+import contextlib
 import itertools
 import os
 from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from _affect_jax.parallel import Item, Result, ordered_map
 
 # Each image in flight on a CPU holds about 0.4 GB.
 MAX_WORKERS = 16
@@ -29,14 +26,7 @@ def map_batches(
 ) -> Generator[Result, None, None]:
     """Yields one result an item, with `function` running on `workers` batches at once."""
     remaining = iter(items)
-    pending: collections.deque[Future[Sequence[Result]]] = collections.deque()
-    pool = ThreadPoolExecutor(workers)
-    try:
-        while batch := list(itertools.islice(remaining, batch_size)):
-            pending.append(pool.submit(function, batch))
-            if len(pending) >= 2 * workers:
-                yield from pending.popleft().result()
-        while pending:
-            yield from pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    batches = iter(lambda: list(itertools.islice(remaining, batch_size)), [])
+    with contextlib.closing(ordered_map(function, batches, workers)) as done:
+        for results in done:
+            yield from results

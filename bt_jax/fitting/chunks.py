@@ -5,11 +5,9 @@ little is padding. It is small enough to stay in a core's cache. A chunk is S ti
 to hide the cost of a call. Images are grouped by size, so one large image pads no others.
 """
 
-import collections
 import dataclasses
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
 import jax
@@ -17,6 +15,7 @@ import numpy as np
 
 from _affect_jax.compilation import enable_compilation_cache
 from _affect_jax.errors import InputError
+from _affect_jax.parallel import ordered_map
 from bt_jax.core.trials import Trials
 from bt_jax.logs.record import RANKING, Log, narrowed, ranges, starts_of
 
@@ -144,21 +143,13 @@ class Layout:
             with jax.enable_x64(True), jax.default_device(devices[index % len(devices)]):
                 return work(self._chunk(*self._plan[index], thresholds))
 
+        def is_huge(index: int) -> bool:  # Those go one at a time, for memory's sake.
+            shape, _ = self._plan[index]
+            return shape.words**2 + shape.trials * shape.trial_words**2 > 1 << 23
+
         # Past a few threads a device, they only queue for Python's interpreter lock.
         workers = 2 * max(min(os.cpu_count() or 1, 6), len(devices))
-        pending: collections.deque[Future[_Result]] = collections.deque()
-        pool = ThreadPoolExecutor(workers)
-        try:
-            for index, (shape, _) in enumerate(self._plan):
-                # Huge images go one at a time, for memory's sake.
-                is_huge = shape.words**2 + shape.trials * shape.trial_words**2 > 1 << 23
-                while len(pending) > (0 if is_huge else 2 * workers):
-                    yield pending.popleft().result()
-                pending.append(pool.submit(run, index))
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        return ordered_map(run, range(len(self._plan)), workers, is_huge)
 
     def _own_vocabularies(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         log, vocabulary = self.log, len(self.log.vocabulary)
