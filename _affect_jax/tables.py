@@ -78,16 +78,21 @@ class Table:
         for row in self.rows.filter(where).head(1).iter_rows(named=True):
             raise self.error(row[LINE], problem.format_map(row))
 
+    def refuse_thousands(self, name: str, mark: str) -> None:
+        """Fails if `mark` could separate thousands in every cell of the column that has it."""
+        marked = self.rows[name].str.contains(mark, literal=True)
+        cells = self.rows[name].filter(marked)
+        if len(cells) and cells.str.contains(rf"^[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$").all():
+            self.refuse(
+                marked,
+                f"{name} {{{name}!r}} is ambiguous: write no thousands separator, "
+                "and give a decimal a final 0",
+            )
+
     def numbers(self, name: str) -> pl.Series:
         """A column as finite Float64, null where empty. A comma may be the decimal mark."""
+        self.refuse_thousands(name, ",")
         text = self.rows[name]
-        commas = text.filter(text.str.contains(",", literal=True))
-        if len(commas) and commas.str.contains(r"^[+-]?[1-9]\d{0,2},\d{3}$").all():
-            self.refuse(
-                text == commas[0],
-                f"{name} {{{name}!r}} is ambiguous: write it with a decimal point "
-                "and no thousands separator",
-            )
         values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         unreadable = text.is_not_null() & ~values.is_finite().fill_null(False)
         self.refuse(unreadable, f"{name} {{{name}!r}} is not a number")
@@ -269,7 +274,11 @@ def _frame_blocks(frame: Any, wanted: set[str]) -> _Blocks:
 def _from_cells(name: str, cells: list[Any]) -> pl.Series:
     """Unlike `pl.from_pandas`, needs no PyArrow, and takes mixed ids and text among lists."""
     if not any(map(_is_list, set(map(type, cells)))):
-        return pl.Series(name, cells, strict=False)
+        series = pl.Series(name, cells, strict=False)
+        if not _may_have_lost_digits(series):
+            return series
+        texts = [None if _is_gap(cell) else str(cell).removesuffix(".0") for cell in cells]
+        return pl.Series(name, texts, dtype=pl.String)
 
     def as_list(cell: Any) -> list[str]:
         if isinstance(cell, str):
@@ -278,6 +287,11 @@ def _from_cells(name: str, cells: list[Any]) -> pl.Series:
         return [str(item) for item in items if not _is_gap(item)]
 
     return pl.Series(name, list(map(as_list, cells)), dtype=pl.List(pl.String))
+
+
+def _may_have_lost_digits(cells: pl.Series) -> bool:
+    """One float among long whole ids makes floats of them all."""
+    return cells.dtype.is_float() and (cells.fill_nan(0).abs() >= 2.0**53).any()
 
 
 def _is_gap(item: object) -> bool:
@@ -330,9 +344,10 @@ def _parse_uniform_json(text: str, wanted: set[str]) -> pl.DataFrame | None:
     """None unless each key keeps to one type, which Polars takes for granted."""
     with contextlib.suppress(pl.exceptions.PolarsError):
         block = pl.read_ndjson(text.encode(), infer_schema_length=None)
-        texts = [each for each in block if each.dtype == pl.String and _fold(each.name) in wanted]
+        read = [each for each in block if _fold(each.name) in wanted]
         # Where lists and text share a key, Polars prints the lists as text.
-        if not any(each.str.starts_with("[").any() for each in texts):
+        lists = any(each.dtype == pl.String and each.str.starts_with("[").any() for each in read)
+        if not lists and not any(map(_may_have_lost_digits, read)):
             return block
     return None
 

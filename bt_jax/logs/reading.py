@@ -202,10 +202,8 @@ class _Builder:
         table = dataclasses.replace(table, rows=rows)
         if "count" not in rows:
             return table, np.ones(len(rows), np.uint8)
-        dotted = rows["count"].str.contains(".", literal=True)
-        thousands = rows["count"].str.contains(r"^[1-9]\d{0,2}\.\d{3}$")
-        if table.unit == "line" and (dotted == thousands).all():
-            table.refuse(thousands, "count {count} is ambiguous: drop the point, or add a final 0")
+        if table.unit == "line":
+            table.refuse_thousands("count", ".")
         count = table.numbers("count").fill_null(1)
         table.refuse(
             ~count.is_between(0, MAX_COUNT), f"count {{count}} is not between 0 and {MAX_COUNT:.0e}"

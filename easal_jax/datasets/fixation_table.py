@@ -178,10 +178,9 @@ def _numbers(table: Table, name: str) -> pl.Series:
     if name not in _TIMES and text.str.contains(_WIDER_THAN_SCREENS).any():
         return _with(table, text.str.replace(",", ".", literal=True)).numbers(name)
     values, dotted = table.numbers(name), text.str.contains(".", literal=True)
-    if text.filter(dotted).str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$").all():
-        with_point, without = (values.filter(one).abs().to_numpy() for one in (dotted, ~dotted))
-        if len(with_point) and len(without) and with_point.max() < np.median(without):
-            table.refuse(dotted, f"{name} {{{name}!r}} is ambiguous: write no thousands separator")
+    with_point, without = (values.filter(one).abs().to_numpy() for one in (dotted, ~dotted))
+    if len(with_point) and len(without) and with_point.max() < np.median(without):
+        table.refuse_thousands(name, ".")
     return values
 
 

@@ -59,6 +59,15 @@ def test_json_keys_may_change_type_from_line_to_line(tmp_path, other):
     assert table.ignored == ("more",)
 
 
+@pytest.mark.parametrize("long", [1234567890123456789, 9876543210987654321])
+@pytest.mark.parametrize("gap", ["null", "NaN"])
+def test_long_ids_keep_their_digits_beside_floats(tmp_path, long, gap):
+    content = "".join(f'{{"image": {one}, "x": 1}}\n' for one in (long, 2.5, 3.0, gap))
+    frame = pd.DataFrame({"image": [long, 2.5, 3.0, np.nan], "x": 1}, dtype=object)
+    for table in (read(tmp_path, content, "table.jsonl"), read_table(frame, KNOWN)):
+        assert table.rows["image"].to_list() == [str(long), "2.5", "3", None]
+
+
 def test_a_pandas_index_is_a_column_and_gaps_in_lists_are_no_words():
     frame = pd.DataFrame({"image": ["i", "j"], "x": [["a", None, np.nan], "a|b"]})
     for indexed in (frame.set_index("image"), frame.set_index("image", drop=False)):

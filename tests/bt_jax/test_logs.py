@@ -119,7 +119,7 @@ def test_winners_are_sides_or_words(read, rows, winners):
         ("left,right,winner\na,b,\n", "line 2: winner is empty"),
         ("left,right,winner\nright,left,left\n", "line 2: winner 'left' could be the outcome or"),
         ("left,right,winner,count\na,b,a,-1\n", "line 2: count -1 is not between"),
-        ("left;right;winner;count\na;b;a;1.200\n", "line 2: count 1.200 is ambiguous"),
+        ("left;right;winner;count\na;b;a;1.200\n", "line 2: count '1.200' is ambiguous"),
         ("left,right,winner,count\na,b,a,many\n", "line 2: count 'many' is not a number"),
         ("shown,chosen\n" + "|".join(map(str, range(1001))) + ",\n", "shows more than 1,000 words"),
     ],
