@@ -5,8 +5,6 @@ neither TensorFlow nor a network.
 """
 
 import collections
-import contextlib
-import io
 
 from absl import flags
 
@@ -31,21 +29,13 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
     dataset = dataset_from_flags(flag_values)
     if not any(record.image for record in dataset):
         dataset = dataset.subset(dataset, "annotations only: its images are absent")
-    import tensorflow_datasets as tfds
-
     from easal_jax.datasets.prepared import prepare
 
-    tfds.disable_progress_bar()
     seed, fold = flag_values.seed, flag_values.fold
-    with contextlib.redirect_stdout(io.StringIO()):  # TFDS announces its temporary folder.
-        folder = prepare(
-            dataset,
-            flag_values.data_dir,
-            name=flag_values.name,
-            seed=seed,
-            fold=fold,
-            options=flag_values.flag_values_dict(),
-        )
+    options = flag_values.flag_values_dict()
+    folder = prepare(
+        dataset, flag_values.data_dir, name=flag_values.name, seed=seed, fold=fold, options=options
+    )
     sizes = collections.Counter(assign_splits(dataset, seed, fold).values())
     splits = ", ".join(f"{count:,} {split}" for split, count in sizes.most_common())
     print(f"{describe(dataset)}\nWrote {splits} to {folder}.")

@@ -21,7 +21,17 @@ def read_weights(
             arrays = {name: file.get_tensor(name) for name in names if name.startswith(prefix)}
     except (safetensors.SafetensorError, OSError, TypeError) as error:
         raise InputError(f"{path}: cannot be read as a safetensors file: {error}") from error
+    return check_weights(path, arrays, shapes, partial=partial)
 
+
+def check_weights(
+    path: StrPath,
+    arrays: Mapping[str, np.ndarray],
+    shapes: Mapping[str, tuple[int, ...]],
+    *,
+    partial: bool = False,
+) -> dict[str, np.ndarray]:
+    """A file's arrays as float32, in the order of `shapes`; or an error that lists every fault."""
     common = sorted(arrays.keys() & shapes.keys())
     faults = {
         "missing": [] if partial else sorted(shapes.keys() - arrays.keys()),

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from _affect_jax.errors import InputError, name_some
+from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath
 from easal_jax.datasets.reading import blaming
 from easal_jax.model.googlenet import GoogLeNetConfig
 from easal_jax.model.googlenet_weights import convert, shapes
+from easal_jax.model.weights import check_weights
 from easal_jax.sentiment.pickles import read_state_dict
 
 URL = "https://download.pytorch.org/models/googlenet-1378be20.pth"
@@ -24,14 +25,6 @@ def import_googlenet(config: GoogLeNetConfig, path: StrPath) -> dict[str, Any]:
     with blaming(path, "a weights file"):
         safe = path.suffix.lower() == ".safetensors"
         found = safetensors.numpy.load_file(path) if safe else read_state_dict(path)
-    arrays = {
-        name: np.array(found[name], np.float32)
-        for name, shape in shapes(config).items()
-        if name in found and found[name].shape == shape and np.isfinite(found[name]).all()
-    }
-    if unfit := [name for name in shapes(config) if name not in arrays]:
-        raise InputError(
-            f"{path}: these are not torchvision's GoogLeNet weights "
-            f"(missing, of another shape or not finite: {name_some(unfit)})"
-        )
-    return convert(config, arrays)
+    wanted = shapes(config)
+    arrays = {name: np.array(found[name]) for name in wanted if name in found}
+    return convert(config, check_weights(path, arrays, wanted))
