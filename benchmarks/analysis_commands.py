@@ -5,27 +5,20 @@
 The larger run is a study made of ten copies of OSIE. Compiled programs are cached by a first run.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import polars as pl
+import processes
 from metrics import METRICS, write_maps
 
 from easal_jax.datasets import Dataset, load_dataset
 
 
 def measure(label: str, *arguments: str) -> None:
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "easal_jax", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{label} failed")
-    print(f"{label}: {time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1024:.0f} MB")
+    seconds, gigabytes = processes.measure(sys.executable, "-m", "easal_jax", *arguments)
+    print(f"{label}: {seconds:.1f} s, {gigabytes * 1000:.0f} MB")
 
 
 def write_copies(dataset: Dataset, maps: Path, study: Path, copies: int) -> None:

@@ -7,7 +7,6 @@ Without arguments it runs all but `scale`, which needs 5 GB of disk.
 
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,17 +18,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from bt_peer import pairs_of
+from processes import measure
 
 import bt_jax
 
 OURS = [sys.executable, "-m", "bt_jax"]
 PEER = [sys.executable, str(Path(__file__).with_name("bt_peer.py"))]
-# A child's peak memory starts at its parent's, so a small process in between launches it.
-MEASURE = (
-    "import resource, subprocess, sys, time; start = time.perf_counter();"
-    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-    "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
 def seconds(function: Callable[[], object], repeats: int = 3) -> float:
@@ -44,10 +38,8 @@ def seconds(function: Callable[[], object], repeats: int = 3) -> float:
 
 def run(*command: object, repeats: int = 1) -> tuple[float, float]:
     """A whole process's median seconds, and its peak memory in GB."""
-    launcher = [sys.executable, "-S", "-c", MEASURE, *map(str, command)]
-    runs = [subprocess.check_output(launcher).split() for _ in range(repeats)]
-    kilobyte = 1e-9 if sys.platform == "darwin" else 1024e-9
-    return statistics.median(float(each[0]) for each in runs), int(runs[-1][1]) * kilobyte
+    runs = [measure(*command) for _ in range(repeats)]
+    return statistics.median(each.seconds for each in runs), runs[-1].gigabytes
 
 
 def simulated(folder: Path, images: int) -> Path:

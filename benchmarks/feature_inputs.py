@@ -1,0 +1,138 @@
+"""The generated inputs and toy models of features.py. Each writer fills a folder."""
+
+from pathlib import Path
+
+import jax
+import numpy as np
+import polars as pl
+import proposals
+import safetensors.numpy
+from easal_timing import random_weights, sample_photograph
+from PIL import Image
+
+import bt_jax
+from _affect_jax.files import write_json
+from _affect_jax.tables import write_table
+from bt_jax.game import database
+from easal_jax.analysis.names import METRICS
+from easal_jax.model.config import ModelConfig, ReadoutConfig, TrunkConfig
+from easal_jax.model.folder import StoredModel, write_model
+from easal_jax.model.readout import init_readout
+from easal_jax.model.trunks import load_pretrained
+from easal_jax.sentiment.classifier import StoredClassifier
+from easal_jax.sentiments import SENTIMENTS
+from easal_jax.training.scoring import WITHOUT_OBJECTS
+from easal_jax.training.workdir import FORMAT_VERSION, Workdir
+
+_OBSERVERS, _FIXATIONS, _OBJECTS, _TRIALS_A_PLAYER = 15, 9, 4, 20
+
+
+def photographs(folder: Path, count: int) -> None:
+    """Each has another size, of about 800x600. `proposals.json` has boxes without sentiments."""
+    random, entries = np.random.default_rng(count), []
+    for index in range(count):
+        size = 600 + 6 * (count + index), 800 + 8 * (count + index)
+        _write_crop(folder / f"images/p{index}.jpg", size, random)
+        entries += [{"image_id": f"p{index}", "bbox": box} for box in _boxes(size, random)]
+    write_json(folder / "proposals.json", entries)
+
+
+def study(folder: Path, count: int, size: tuple[int, int] = (600, 800)) -> None:
+    """A `folder` dataset with objects, a map for each image, and a table of its objects' labels."""
+    random, tables, images, objects, labels = np.random.default_rng(count), [], [], [], []
+    (folder / "maps").mkdir()
+    for index in range(count):
+        name, boxes = f"p{index}.jpg", _boxes(size, random)
+        _write_crop(folder / "images" / name, size, random)
+        coarse = Image.fromarray(random.integers(1, 256, (6, 8), np.uint8))
+        coarse.resize(size[::-1]).save(folder / f"maps/p{index}.png", compress_level=1)
+        images.append({"id": index, "file_name": name, "height": size[0], "width": size[1]})
+        for box, sentiment in zip(boxes, random.choice(SENTIMENTS, _OBJECTS).tolist(), strict=True):
+            objects.append({"image_id": index, "bbox": box, "sentiment": sentiment})
+            labels.append((name, sentiment, *box))
+        gaze = random.beta(3, 3, (2, _OBSERVERS * _FIXATIONS)) * (np.array(size)[:, None] - 1)
+        observers = np.arange(_OBSERVERS).repeat(_FIXATIONS)
+        columns = {"image": name, "observer": observers, "x": gaze[1], "y": gaze[0]}
+        tables.append(pl.DataFrame(columns))
+    write_table(folder / "fixations.csv", pl.concat(tables))
+    write_json(folder / "objects.json", {"images": images, "annotations": objects})
+    header = ["image", "sentiment", "x", "y", "width", "height"]
+    write_table(folder / "labels.csv", pl.DataFrame(labels, header, orient="row"))
+
+
+def small_study(folder: Path, count: int) -> None:
+    study(folder, count, (120, 160))
+
+
+def proposal_file(folder: Path, count: int) -> None:
+    images = count // len(proposals.SCORES)
+    proposals.write(folder / "proposals.json", images)
+    (folder / "names.txt").write_text("\n".join(map(str, range(images))))
+
+
+def toy_model(folder: Path, blocks: int = 1) -> None:
+    """`model/` and `trunk.safetensors`: a narrow random DINOv2, with every part of a model."""
+    shape = {"width": 16, "heads": 2, "depth": blocks, "layers": (blocks,)}
+    trunk = TrunkConfig("dinov2", (84, 112), keep_proportions=True, **shape)
+    config = ModelConfig(trunk, ReadoutConfig(square_root=False, fused_channels=8, dilations=()))
+    safetensors.numpy.save_file(random_weights(trunk), file := folder / "trunk.safetensors")
+    digest, random = load_pretrained(trunk, file).digest, np.random.default_rng(0)
+    shapes = jax.eval_shape(lambda: init_readout(config, jax.random.key(0)))
+    readout = jax.tree.map(lambda leaf: random.random(leaf.shape, np.float32) / 4, shapes)
+    kernel = random.standard_normal((trunk.channels, len(SENTIMENTS)), np.float32)
+    head = {"kernel": kernel, "bias": np.zeros(len(SENTIMENTS), np.float32)}
+    classifier = StoredClassifier("head", head, {}, trunk, digest)
+    write_model(folder / "model", StoredModel(config, readout, digest, {}, {}, classifier))
+
+
+def finished_folds(folder: Path, count: int) -> None:
+    """What `folds` reads of two models' runs: five folds, each scoring a quarter of the images."""
+    random = np.random.default_rng(count)
+    how = {"dataset": "folder", "remarks": [], "sigma": 24, "metrics": METRICS, "as_density": True}
+    for fold in range(5):
+        images = [f"p{index}" for index in random.choice(count, count // 4, replace=False)]
+        for model in ("first", "second"):
+            run = Workdir(folder / model / str(fold))
+            identity = {"options": {"data": {"fold": fold}}, "inputs": {}}
+            write_json(run.config_file, {"format_version": FORMAT_VERSION, **identity})
+            write_json(run.record, {"scored": {"test": how}})
+            scores = {metric: random.random(len(images)) for metric in METRICS}
+            rest = {"model": WITHOUT_OBJECTS, "gate": None, "fixations": _OBSERVERS * _FIXATIONS}
+            write_table(run.scores("test"), pl.DataFrame({"image": images, **scores, **rest}))
+
+
+def log(folder: Path, rows: int) -> None:
+    bt_jax.simulate(rows // 32, 32, seed=rows).log.write(folder / "log.csv")
+
+
+def image_count(folder: Path, count: int) -> None:
+    """The number alone, as a flag file and as text."""
+    (folder / "size.flags").write_text(f"--images={count}\n")
+    (folder / "size.txt").write_text(str(count))
+
+
+def game(folder: Path, players: int) -> None:
+    words, now = ["joy", "trust", "fear", "rage", "grief", "interest"], database.now()
+    with database.open_database(folder / "study.db", "rwc") as connection, connection:
+        connection.execute("BEGIN")
+        connection.execute("INSERT INTO studies VALUES (1, ?, '{}')", [now])
+        for player in map(str, range(players)):
+            person = database.Participant(player, player, player, "all", "en", 1, now)
+            connection.execute(*database.insertion(person))
+            for turn in range(_TRIALS_A_PLAYER):
+                name, place = f"{player}.{turn}", divmod(turn, 5)
+                answer = f"{turn}.jpg", words, words[: turn % 5], database.OK, 4000, now
+                trial = database.Trial(name, player, *place, name, "paper", *answer)
+                connection.execute(*database.insertion(trial))
+
+
+def _write_crop(path: Path, size: tuple[int, int], random: np.random.Generator) -> None:
+    path.parent.mkdir(exist_ok=True)
+    photograph = Image.fromarray(sample_photograph((300, 400)))
+    left, top = random.uniform(0, 80, 2)
+    photograph.resize(size[::-1], box=(left, top, left + 280, top + 210)).save(path, quality=90)
+
+
+def _boxes(size: tuple[int, int], random: np.random.Generator) -> list[list[int]]:
+    shares = random.uniform([0, 0, 0.1, 0.1], [0.6, 0.6, 0.4, 0.4], (_OBJECTS, 4))
+    return (shares * np.tile(size[::-1], 2)).astype(int).tolist()
