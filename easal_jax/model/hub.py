@@ -1,5 +1,6 @@
 """Finds a pretrained weights file: the user's, or the Hugging Face hub's."""
 
+import contextlib
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -37,7 +38,13 @@ def find_weights(source: HubFile, path: StrPath | None = None) -> Path:
     cached = huggingface_hub.try_to_load_from_cache(repository, _FILE, revision=revision)
     if isinstance(cached, str):
         return Path(cached)
+    from huggingface_hub import constants, errors  # Slow, and needless with a file.
+
+    url = huggingface_hub.hf_hub_url(repository, _FILE, revision=revision)
     try:
+        # With no network this fails at once, where the download would retry for 25 s.
+        with contextlib.suppress(errors.HfHubHTTPError):  # The hub is there, if perhaps busy.
+            huggingface_hub.get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT)
         return Path(huggingface_hub.hf_hub_download(repository, _FILE, revision=revision))
     except Exception as error:  # The hub's client lets its HTTP library's errors through.
         cause = getattr(error, "strerror", None) or type(error).__name__

@@ -23,6 +23,7 @@ def test_after_download_nothing_opens_a_connection(
         monkeypatch.delenv(layout.HUB_FILE.variable, raising=False)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", mock.Mock())
     assert dispatch("easal_jax", COMMANDS, ["download"]) == 0
 
     network = mock.Mock(side_effect=OSError("no network"))
