@@ -1,16 +1,14 @@
 """The `run.json` of a folder of maps, which several runs and models may have filled."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from _affect_jax.errors import InputError
 from _affect_jax.provenance import record_inside, write_record
+from easal_jax.training_images import TrainingImages, add_trained_on
 
 COMMAND = "easal_jax predict"
-# For each dataset, the SHA-256 of each image by name.
-TrainingImages = Mapping[str, Mapping[str, str]]
 
 
 def write_map_record(
@@ -41,31 +39,34 @@ def write_map_record(
 
 def training_images_behind(folder: Path) -> TrainingImages:
     """What the models that wrote these maps were trained on; nothing, for another program's."""
-    merged: dict[str, dict[str, str]] = {}
-    for trained_on in _covering(folder)[1].get("trained_on", {}).values():
-        for dataset, images in trained_on.items():
-            merged.setdefault(dataset, {}).update(images)
-    return merged
+    records = _covering(folder).values()
+    return add_trained_on(*(one for record in records for one in record["trained_on"].values()))
 
 
 def gates_behind(folder: Path) -> dict[Path, float | None]:
     """The gate for each file that `predict` wrote, by its real path; None if without proposals."""
-    out, record = _covering(folder)
-    runs = [*record["earlier_runs"], record] if record else []
     return {
-        out / name: (run.get("gates") or {}).get(name) for run in runs for name in run["outputs"]
+        out / name: (run.get("gates") or {}).get(name)
+        for out, record in _covering(folder).items()
+        for run in _runs(record)
+        for name in run["outputs"]
     }
 
 
-def _covering(folder: Path) -> tuple[Path, dict[str, Any]]:
-    """The `--out` of the runs that filled `folder`, which may be above it, and their record."""
-    folder = folder.resolve()
-    for out in (folder, *folder.parents):
+def _covering(folder: Path) -> dict[Path, dict[str, Any]]:
+    """The record of each `--out` that filled `folder`, from above or below it; the oldest first."""
+    folder, found = folder.resolve(), {}
+    below = (path.parent for path in folder.rglob(record_inside(folder).name))
+    for out in (*folder.parents, *below):
         if record := _read(out):
-            outputs = (name for run in (record, *record["earlier_runs"]) for name in run["outputs"])
+            outputs = (name for run in _runs(record) for name in run["outputs"])
             if any((out / name).is_relative_to(folder) for name in outputs):
-                return out, record
-    return folder, {}
+                found[out] = record
+    return dict(sorted(found.items(), key=lambda one: record_inside(one[0]).stat().st_mtime))
+
+
+def _runs(record: dict[str, Any]) -> list[dict[str, Any]]:
+    return [*record["earlier_runs"], record]
 
 
 def _read(folder: Path) -> dict[str, Any]:

@@ -105,10 +105,8 @@ class Predictor:
 
         Args:
             image: An HxWx3 uint8 RGB array, or a path.
-            proposals: The image's objects. Without them the gate is shut.
+            proposals: The image's objects. Without them, or a sentiment branch, the gate is shut.
         """
-        if proposals and not self.model.config.readout.sentiment:
-            raise InputError(f"{self.name} was trained without objects, so it takes no proposals")
         return self.explain(image, proposals).density
 
     def explain(self, image: ImageLike, proposals: Sequence[Proposal] | None = None) -> Prediction:
@@ -126,10 +124,6 @@ class Predictor:
         return map_batches(
             self.explain_batch, scenes, batch_size=self.trunk.batch_size, workers=default_workers()
         )
-
-    def predict_batch(self, images: Sequence[ImageLike]) -> list[np.ndarray]:
-        """The densities of a few images."""
-        return [one.density for one in self.explain_batch([(image, ()) for image in images])]
 
     def explain_batch(
         self, scenes: Sequence[tuple[ImageLike, Sequence[Proposal]]]

@@ -13,7 +13,8 @@ from _affect_jax.files import StrPath
 from _affect_jax.provenance import sha256
 from easal_jax.analysis.map_files import as_saliency, find_maps, read_map
 from easal_jax.datasets.record import Dataset, Record
-from easal_jax.map_record import TrainingImages, gates_behind, training_images_behind
+from easal_jax.map_record import gates_behind, training_images_behind
+from easal_jax.training_images import TrainingImages
 
 if TYPE_CHECKING:
     from easal_jax.predictor import Predictor
@@ -35,6 +36,7 @@ class Contestant:
     def __init__(self, trained_on: TrainingImages | None = None) -> None:
         self._trained_on = trained_on or {}
         self._hashes = {digest for part in self._trained_on.values() for digest in part.values()}
+        self._coco = set(map(_coco_number, self._trained_on.get("coco_attributes", ())))
         self.files: list[Path] = []
         self.settings: dict[str, Any] = {}
         self.gates: list[float | None] = []
@@ -43,11 +45,18 @@ class Contestant:
         """By the image's name in a published dataset, which survives re-encoding, or its bytes."""
         if dataset != "folder" and record.name in self._trained_on.get(dataset, ()):
             return True
+        if dataset == "salicon" and _coco_number(record.name) in self._coco:  # COCO's, resized.
+            return True
         return bool(self._hashes and record.image and sha256(record.image) in self._hashes)
 
     def maps(self, records: Sequence[Record]) -> Iterator[PendingMap]:
         """One map a record, in order. What can be checked beforehand fails at this call."""
         raise NotImplementedError
+
+
+def _coco_number(name: str) -> str:
+    """What an image's names in COCO's releases of 2014 and 2017 have in common."""
+    return name.rpartition("_")[2]
 
 
 class FromFolder(Contestant):
@@ -90,7 +99,7 @@ class FromPredictor(Contestant):
             "sentiment_branch": predictor.model.config.readout.sentiment,
         }
         if proposals and self.settings["sentiment_branch"]:
-            self.settings["model_labelled"] = bool(proposals.unlabelled)
+            self.settings["model_labelled"] = proposals.model_labelled
         self.files = [*predictor.files, *(proposals.files if proposals else ())]
 
     def maps(self, records: Sequence[Record]) -> Iterator[PendingMap]:

@@ -35,7 +35,9 @@ def with_proposals(
         progress: Show a progress bar on a terminal.
     """
     if not any(proposals.count(record.name) for record in dataset):
-        raise InputError(f"{proposals.path}: has no proposal with a score of {proposals.threshold}")
+        raise InputError(
+            f"{proposals.path}: has no proposal with a score of {proposals.threshold} or more"
+        )
     if proposals.unlabelled and not (model and model.model.classifier):
         lack = f"{model.name} has no sentiment classifier" if model else "no model is given"
         raise InputError(f"{proposals.path}: has proposals with no sentiment, and {lack}")

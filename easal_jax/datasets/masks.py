@@ -11,7 +11,9 @@ from pycocotools import mask as coco
 from easal_jax.datasets.record import Patch
 
 COCO_KEYS = ("segmentation", "bbox")
-_MAX_OVERHANG = 10  # In image sizes. pycocotools allocates by a polygon's perimeter.
+# pycocotools allocates by a polygon's perimeter, and crashes if it cannot.
+_MAX_OVERHANG = 10  # In image sizes.
+_MAX_PERIMETER = 5_000_000  # In pixels.
 
 
 def crop(mask: np.ndarray) -> Patch:
@@ -138,6 +140,8 @@ def _rasterise(polygons: Any, shape: tuple[int, int]) -> Any:
             raise ValueError("a polygon must be a list of at least three x, y pairs")
         if not (np.abs(polygon) <= _MAX_OVERHANG * max(shape)).all():
             raise ValueError("a polygon lies far outside the image")
+    if sum(np.abs(one - np.roll(one, 2)).sum() for one in arrays) > _MAX_PERIMETER:
+        raise ValueError(f"its polygons' edges are longer than {_MAX_PERIMETER:,} pixels")
     return coco.merge(coco.frPyObjects([polygon.tolist() for polygon in arrays], *shape))
 
 

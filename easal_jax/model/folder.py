@@ -18,6 +18,7 @@ from easal_jax.model.readout import init_readout
 from easal_jax.model.trunks import Params, make_trunk
 from easal_jax.model.weights import read_tree, serialise_tree
 from easal_jax.sentiment.classifier import StoredClassifier
+from easal_jax.training_images import add_trained_on
 
 FORMAT_VERSION = 1
 DESCRIPTION_FILE = "model.json"
@@ -47,9 +48,9 @@ class StoredModel:
     @property
     def all_trained_on(self) -> dict[str, dict[str, str]]:
         """`trained_on`, with the classifier's training images."""
-        other = self.classifier.trained_on if self.classifier else {}
-        names = sorted({*self.trained_on, *other})
-        return {name: other.get(name, {}) | self.trained_on.get(name, {}) for name in names}
+        return add_trained_on(
+            self.trained_on, self.classifier.trained_on if self.classifier else {}
+        )
 
 
 def shipped_models() -> list[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import huggingface_hub
+from huggingface_hub import constants
 
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath
@@ -34,11 +35,12 @@ def find_weights(source: HubFile, path: StrPath | None = None) -> Path:
             raise InputError(f"{given}: no such weights file")
         return Path(given)
     repository, revision = source.repository, source.revision
-    # The hub's download calls home even for a cached file, which a firewall can make slow.
-    cached = huggingface_hub.try_to_load_from_cache(repository, _FILE, revision=revision)
-    if isinstance(cached, str):
-        return Path(cached)
-    from huggingface_hub import constants, errors  # Slow, and needless with a file.
+    # The hub's download calls home even for a cached file, which a firewall can make slow, and its
+    # look-up imports an HTTP client. This is the cache's documented layout.
+    folder = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
+    if (cached := folder / "snapshots" / revision / _FILE).is_file():
+        return cached
+    from huggingface_hub import errors  # Slow, and needless with a file.
 
     url = huggingface_hub.hf_hub_url(repository, _FILE, revision=revision)
     try:

@@ -69,7 +69,8 @@ def write_objects(path: Path, rows: Mapping[str, str], earlier: pl.DataFrame | N
 
     def blocks() -> Iterator[pl.DataFrame]:
         if earlier is not None:
-            others = earlier.filter(~pl.col("image").is_in(list(rows)))
+            names = [name.encode(errors="replace").decode() for name in rows]  # Polars needs UTF-8.
+            others = earlier.filter(~pl.col("image").is_in(names))
             yield pl.concat([pl.DataFrame(schema=list(_SCHEMA)), others], how="diagonal_relaxed")
         block = []
         for packed in rows.values():

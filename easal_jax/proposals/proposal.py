@@ -37,10 +37,12 @@ class Proposal:
         if not isinstance(mask, Patch):
             from easal_jax.datasets.masks import crop  # Not loaded unless there are objects.
 
-            whole = np.asarray(mask, bool)
+            whole = np.asarray(mask)
             if whole.ndim != 2:
                 raise InputError(f"a proposal's mask must be HxW, not {whole.shape}")
-            mask, shape = crop(whole), (whole.shape[0], whole.shape[1])
+            if whole.dtype.kind == "f" and (whole != whole.round()).any():
+                raise InputError("a proposal's mask must be boolean; try `mask > 0.5`")
+            mask, shape = crop(whole.astype(bool, copy=False)), (whole.shape[0], whole.shape[1])
         if shape is None:
             raise InputError("a proposal that is made of a patch needs the image's shape")
         self.patch, self.shape, self.sentiment, self.label = mask, shape, sentiment, label
@@ -69,9 +71,14 @@ class Proposal:
         return changed
 
 
-def check_proposals(proposals: Iterable[Proposal], shape: tuple[int, int]) -> None:
+def check_proposals(proposals: Iterable[object], shape: tuple[int, int]) -> None:
     """Fails unless each is of an image of this size, with a known sentiment or none."""
     for number, proposal in enumerate(proposals, start=1):
+        if not isinstance(proposal, Proposal):
+            raise InputError(
+                f"proposal {number}: is a {type(proposal).__name__}, not a Proposal; "
+                "`read_proposals(...).for_image(...)` gives those of a file"
+            )
         if proposal.sentiment not in (*SENTIMENTS, None):
             raise InputError(
                 f"proposal {number}: {proposal.sentiment!r} is not one of {SENTIMENTS}"

@@ -98,7 +98,7 @@ def propose_files(
                 hashes[image] = digest
             except InputError as error:
                 unreadable[image] = str(error)
-        objects = _write_results(out, journal, hashes, ids) if hashes else {}
+        objects, empty = _write_results(out, journal, hashes, ids) if hashes else ({}, [])
     if hashes:
         write_record(
             record_beside(out),
@@ -108,6 +108,8 @@ def propose_files(
             left_out={str(image): error for image, error in unreadable.items()},
             weights=loaded.weights,
             device=loaded.device,
+            without_objects=empty,
+            output_sha256=sha256(out),
         )
     if hashes or not earlier:
         unfinished.unlink()
@@ -118,6 +120,10 @@ def _image_ids(inputs: StrPath | Sequence[StrPath]) -> dict[Path, str]:
     """Each image's `image_id`: its path below the folder that it was found in."""
     ids, image_by_name = {}, dict[str, Path]()
     for image, relative in find_inputs(inputs):
+        if any("\ud800" <= letter <= "\udfff" for letter in str(relative)):
+            raise InputError(
+                f"{str(image)!a}: JSON cannot hold a name that is not UTF-8; rename it"
+            )
         name = relative.with_name(relative.stem).as_posix().casefold()
         earlier = image_by_name.setdefault(name, image) if header_pixels(image) else image
         if earlier is image:
@@ -132,15 +138,18 @@ def _image_ids(inputs: StrPath | Sequence[StrPath]) -> dict[Path, str]:
 
 def _write_results(
     out: Path, journal: _Journal, hashes: Mapping[Path, str], ids: Mapping[Path, str]
-) -> dict[Path, int]:
-    objects, separator = {}, "\n"
+) -> tuple[dict[Path, int], list[str]]:
+    """Returns each image's number of objects, and the ids that have no entry at all."""
+    objects, empty, separator = {}, [], "\n"
     with atomic_output(out) as temporary, temporary.open("w", encoding="utf-8") as file:
         file.write("[")
         for image, digest in hashes.items():
             entries = journal.entries(digest)
             objects[image] = sum(entry["score"] >= DEFAULT_THRESHOLD for entry in entries)
+            if not entries:
+                empty.append(ids[image])
             for entry in entries:
                 file.write(separator + json.dumps({"image_id": ids[image], **entry}))
                 separator = ",\n"
         file.write("\n]\n")
-    return objects
+    return objects, empty

@@ -1,30 +1,27 @@
 """Reads a COCO file of proposals as a stream, and indexes it by image."""
 
 import array
-import codecs
 import collections
-import contextlib
 import dataclasses
 import functools
 import json
-import math
 import mmap
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-import ijson
 import numpy as np
 from PIL import Image
 
 from _affect_jax.errors import InputError, name_some
 from _affect_jax.files import StrPath
 from _affect_jax.images import image_size, turn_to_stored
+from _affect_jax.provenance import record_beside, sha256
 from easal_jax.datasets import masks
 from easal_jax.datasets.coco_objects import blaming_entry, written_sentiment
 from easal_jax.datasets.record import Record
-from easal_jax.proposals import DEFAULT_THRESHOLD
+from easal_jax.proposals import DEFAULT_THRESHOLD, json_stream
 from easal_jax.proposals.matching import ImageIds
 from easal_jax.proposals.proposal import Proposal
 
@@ -54,9 +51,10 @@ class ProposalFile:
     _kept: mmap.mmap = dataclasses.field(repr=False)
     _corrections: Mapping[tuple[str, int], "Correction"] = dataclasses.field(repr=False)
 
-    def __contains__(self, name: str) -> bool:
-        """Whether the file names the image, even if with low scores only."""
-        return name in self._offsets
+    @property
+    def model_labelled(self) -> bool:
+        """Whether any sentiment is left to a classifier, or is one's uncorrected guess."""
+        return bool(self.unlabelled) or any(c.model_labelled for c in self._corrections.values())
 
     def count(self, name: str) -> int:
         """The number of an image's proposals."""
@@ -160,20 +158,23 @@ def _keep(
         name = ids.image(written)
         return None if name is None else by_image[name].setdefault(written, array.array("q"))
 
-    with _opened(path) as file:
-        is_list = next(ijson.basic_parse(file))[0] == "start_array"
+    with blaming_entry(str(record_beside(path))):
+        for written in _without_objects(path):
+            offsets_of(written)
+    is_list = json_stream.holds_list(path)
     images, labels = {}, {}
     if not is_list:
         with blaming_entry(f"{path}, in `images` or `categories`"):
-            for one in _items(path, "images.item"):
+            for one in json_stream.items(path, "images.item"):
                 size = (one["height"], one["width"]) if one.get("height") else None
                 images[str(one["id"])] = written, _ = str(one.get("file_name", one["id"])), size
                 offsets_of(written)
-            labels = {one["id"]: one["name"] for one in _items(path, "categories.item")}
+            labels = {one["id"]: one["name"] for one in json_stream.items(path, "categories.item")}
 
+    entries = json_stream.items(path, "item" if is_list else "annotations.item")
     number, written, offset = 0, "", kept.tell()
     with blaming_entry(lambda: f"{path}, entry {number}"):
-        for number, entry in enumerate(_items(path, "item" if is_list else "annotations.item"), 1):
+        for number, entry in enumerate(entries, 1):
             if not isinstance(entry, dict):
                 raise ValueError("it is not a JSON object")
             image_id = entry["image_id"]
@@ -199,6 +200,16 @@ def _keep(
     return by_image, unlabelled
 
 
+def _without_objects(path: Path) -> list[str]:
+    """The ids in which `propose` found nothing. COCO results have no place for them."""
+    try:
+        record = json.loads(record_beside(path).read_bytes())
+        ids = list(map(str, record["without_objects"]))
+        return ids if ids and record["output_sha256"] == sha256(path) else []
+    except (OSError, ValueError, LookupError, TypeError):  # Another program wrote the file.
+        return []
+
+
 def _undo_rotation(proposals: list[Proposal], image: Path) -> None:
     """Moves proposals from the upright image to its pixels as they are stored."""
     if (turn := turn_to_stored(image)) is None:
@@ -209,28 +220,7 @@ def _undo_rotation(proposals: list[Proposal], image: Path) -> None:
 
 
 def _score(entry: Mapping[str, Any]) -> float:
-    score = math.inf if entry.get("score") is None else float(entry["score"])
-    if not (0 <= score <= 1 or score == math.inf):
+    score = 1.0 if entry.get("score") is None else float(entry["score"])
+    if not 0 <= score <= 1:
         raise ValueError(f"its score {score:g} is not from 0 to 1")
     return score
-
-
-def _items(path: Path, prefix: str) -> Iterator[Any]:
-    with _opened(path) as file:
-        yield from ijson.items(file, prefix, use_float=True)
-
-
-@contextlib.contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes]]:
-    try:
-        with path.open("rb") as file:
-            if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
-                file.seek(0)
-            yield file
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror or error}") from error
-    except (ijson.JSONError, UnicodeDecodeError) as error:
-        cause = error.args[0]
-        cause = cause.decode(errors="replace") if isinstance(cause, bytes) else str(error)
-        near = " near ".join(line.strip() for line in cause.splitlines()[:2] if line.strip())
-        raise InputError(f"{path}: is truncated, damaged or not UTF-8 JSON: {near}") from error

@@ -81,8 +81,6 @@ class _Unpickler(pickle.Unpickler):
     def persistent_load(self, identity: Any) -> tuple[str, str]:
         """The key and the type of one of PyTorch's storages."""
         _, dtype, key, *_ = identity
-        if dtype not in _TORCH_TYPES.values():
-            raise ValueError("it holds a tensor of an unknown type")
         return key, dtype
 
 
@@ -115,6 +113,9 @@ def read_state_dict(path: Path) -> dict[str, np.ndarray]:
 def _checked(tensors: Any) -> Mapping[str, _Tensor]:
     if not isinstance(tensors, dict) or not all(isinstance(t, _Tensor) for t in tensors.values()):
         raise ValueError("it is not a state_dict of tensors alone")
+    # Checked here, because a pickle can also make up a storage, such as one of pointers.
+    if any(tensor.storage[1] not in _TORCH_TYPES.values() for tensor in tensors.values()):
+        raise ValueError("it holds a tensor of an unknown type")
     return tensors
 
 

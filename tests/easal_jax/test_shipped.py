@@ -39,11 +39,6 @@ def test_winograd_is_within_a_thousandth_of_direct(predictor):
     np.testing.assert_allclose(fast.predict(photograph), direct.predict(photograph), rtol=1e-3)
 
 
-def test_it_refuses_proposals_that_it_could_not_use(predictor):
-    with pytest.raises(easal_jax.InputError, match="trained without objects"):
-        predictor.predict(PORTRAIT, [easal_jax.Proposal(np.ones((600, 512), bool), "positive")])
-
-
 def test_it_predicts_fixations_on_unseen_photographs(predictor, real_data):
     test = load_dataset("osie", real_data("osie"), split="test", images="required").records
     assert not {record.name for record in test} & set(predictor.model.trained_on["osie"])

@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-import ijson
 import numpy as np
 
 from _affect_jax.errors import InputError
 from easal_jax.datasets import masks
 from easal_jax.datasets.reading import blaming
 from easal_jax.datasets.record import LabelledObject, Record
+from easal_jax.proposals import json_stream
 from easal_jax.sentiment.labels import NO_FIXATIONS, Source
 from easal_jax.sentiment.pickles import load_plain
 from easal_jax.sentiments import SENTIMENTS
@@ -101,5 +101,4 @@ def _take_objects(path: Path, wanted: dict[int, str]) -> Iterator[Record]:
 
 def _entries(path: Path, key: str, ids: Collection[int]) -> list[dict[str, Any]]:
     """Streams a list, since a whole file would take gigabytes."""
-    with path.open("rb") as file:
-        return [one for one in ijson.items(file, f"{key}.item", use_float=True) if one["id"] in ids]
+    return [one for one in json_stream.items(path, f"{key}.item") if one["id"] in ids]

@@ -17,9 +17,9 @@ LINEAR = ReadoutConfig(fused_channels=1)
 
 
 @functools.cache
-def tiny_model(weights, **readout):
+def tiny_model(weights, trunk=TRUNK, **readout):
     """Its gate is `relu(tanh(1.5 * types - 0.4 * objects))`, and it favours positive objects."""
-    config = ModelConfig(TRUNK, dataclasses.replace(LINEAR, **readout))
+    config = ModelConfig(trunk, dataclasses.replace(LINEAR, **readout))
     random = np.random.default_rng(0)
     shapes = jax.eval_shape(lambda: init_readout(config, jax.random.key(0)))
     params = jax.tree.map(lambda leaf: np.full(leaf.shape, 0.1, np.float32), shapes)
@@ -27,10 +27,10 @@ def tiny_model(weights, **readout):
     if config.readout.sentiment:
         params["fusion"]["mask_scales"] = np.float32([2, 1, -1])
         params["fusion"]["gate"]["weights"] = np.float32([-0.4, 1.5])
-    digest = load_pretrained(TRUNK, weights).digest
-    head = {"kernel": random.normal(0, 1, (TRUNK.channels, 3)), "bias": np.zeros(3)}
+    digest = load_pretrained(trunk, weights).digest
+    head = {"kernel": random.normal(0, 1, (trunk.channels, 3)), "bias": np.zeros(3)}
     head = {name: values.astype(np.float32) for name, values in head.items()}
-    classifier = StoredClassifier("head", head, {}, TRUNK, digest)
+    classifier = StoredClassifier("head", head, {}, trunk, digest)
     return StoredModel(config, params, digest, {}, {}, classifier)
 
 

@@ -15,10 +15,13 @@ from easal_jax.density import read_out, resize_density
 from easal_jax.model import dinov2_weights
 from easal_jax.model.config import TrunkConfig
 from easal_jax.model.easal import EASal
+from easal_jax.model.googlenet import GoogLeNetConfig
+from easal_jax.model.googlenet_weights import convert, random_arrays
 from easal_jax.model.trunks import load_pretrained
 from easal_jax.overlay import border
 from easal_jax.pretrained import assign_weights
 from easal_jax.proposals import make_scene
+from easal_jax.sentiment import StoredClassifier
 from easal_jax.sentiments import SENTIMENTS
 from easal_jax.trunk import FrozenTrunk
 from tests.easal_jax.proposals.models import TRUNK, box_mask, tiny_model
@@ -119,12 +122,57 @@ def test_models_that_lack_a_branch_or_a_classifier(make):
     found = bare.explain(IMAGE, OBJECTS)
     assert (found.gate, found.objects[1].sentiment) == (0, None)
     np.testing.assert_array_equal(found.density, bare.predict(IMAGE))
-    with pytest.raises(InputError, match="trained without objects"):
-        bare.predict(IMAGE, OBJECTS)
+    np.testing.assert_array_equal(found.density, bare.predict(IMAGE, OBJECTS))
     with pytest.raises(InputError, match="no sentiment, and tiny has no sentiment classifier"):
         make({"classifier": None}).predict(IMAGE, OBJECTS)
     with pytest.raises(InputError, match=r"proposal 1: its mask is \(128, 96\)"):
         bare.explain(IMAGE, [Proposal(MASKS[0].T)])
+
+
+def test_what_is_no_proposal_is_refused(plain):
+    with pytest.raises(InputError, match="proposal 1: is a dict, not a Proposal"):
+        plain.predict(IMAGE, [{"bbox": [0, 0, 5, 5]}])
+    with pytest.raises(InputError, match="must be boolean"):
+        Proposal(0.1 + 0.8 * MASKS[0])
+    np.testing.assert_array_equal(Proposal(255.0 * MASKS[0]).mask, MASKS[0])
+
+
+@pytest.mark.parametrize("shape", [(300, 170), (60, 700)])
+def test_masks_stay_on_their_objects_where_proportions_are_kept(
+    tiny_dinov2, tiny_dinov2_weights, passes, shape
+):
+    trunk = dataclasses.replace(tiny_dinov2, image_size=(252, 336), keep_proportions=True)
+    model = tiny_model(tiny_dinov2_weights, trunk, fusion="late")
+    # A positive mask adds to the logits, whatever the features.
+    fusion = model.readout["fusion"] | {"modulation": np.float32([[0, 2], [0, 0], [0, 0]])}
+    model = dataclasses.replace(model, readout=model.readout | {"fusion": fusion})
+    dinov2 = Predictor("tiny", model, tiny_dinov2_weights, "direct")
+    image = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
+    rows, columns = np.indices(shape) / np.reshape(shape, (2, 1, 1))
+    mask = (abs(rows - 0.3) < 0.15) & (abs(columns - 0.7) < 0.15)
+
+    _, guessed = dinov2.explain(image, [Proposal(mask, "neutral"), Proposal(mask)]).objects
+    assert len(passes) == 1
+    (expected,) = model.classifier.classify(image, [guessed.patch], *dinov2.trunk.features([image]))
+    np.testing.assert_allclose(guessed.probabilities, expected)
+    raised, flat = (dinov2.predict(image, [Proposal(mask, one)]) for one in ("positive", "neutral"))
+    gain = np.log(raised / flat)
+    centre = ndimage.center_of_mass(gain > (gain.max() + gain.min()) / 2)
+    np.testing.assert_allclose(np.divide(centre, shape), [0.3, 0.7], atol=0.02)
+
+
+def test_googlenet_labels_each_objects_own_crop(make, passes):
+    network = GoogLeNetConfig(crop_size=32, blocks=1)
+    variables = convert(network, random_arrays(network, seed=0))
+    kernel = np.random.default_rng(0).normal(0, 0.1, (network.channels, 3))
+    variables["params"]["fc"]["kernel"] = kernel.astype(np.float32)
+    classifier = StoredClassifier("googlenet", variables, {}, googlenet=network)
+    objects = [Proposal(mask) for mask in MASKS]
+    found = make({"classifier": classifier}).explain(IMAGE, objects)
+    assert len(passes) == 1 and found.gate > 0
+    expected = [classifier.classify(IMAGE, [one.patch], None)[0] for one in objects]
+    assert not np.allclose(*expected)
+    np.testing.assert_allclose([one.probabilities for one in found.objects], expected)
 
 
 def test_the_centre_bias_is_one_factor_for_every_image(make, plain):

@@ -53,6 +53,24 @@ def test_a_stopped_run_resumes_and_leaves_the_earlier_file_until_then(tmp_path, 
         propose_files([tmp_path / "in", tmp_path / "in" / "sub"], out)
 
 
+def test_an_image_without_objects_is_no_error_and_takes_no_namesakes(tmp_path, monkeypatch):
+    write_image(tmp_path / "rome" / "1.png", (10, 20))
+    write_image(oslo := tmp_path / "oslo" / "1.png", (30, 20))
+    detector, out = CountingDetector(0), tmp_path / "p.json"
+    detector.detect = lambda image: [{"score": 1, "bbox": [0, 0, 5, 5]}] * (len(image) == 10)
+    monkeypatch.setattr(proposing, "load_detector", lambda *_: detector)
+    for inputs in (tmp_path, oslo):
+        propose_files(inputs, out)
+        assert read_proposals(out, {"1": oslo}).count("1") == 0
+        with pytest.raises(InputError, match=r"matches none|holds no proposals"):
+            read_proposals(out, ["2"])
+    out.write_text("[]")  # No longer the file that its record describes.
+    with pytest.raises(InputError, match="holds no proposals"):
+        read_proposals(out, ["1"])
+    with pytest.raises(InputError, match="not UTF-8; rename it"):
+        propose_files(tmp_path / "caf\udce9.jpg", out)
+
+
 def test_it_names_the_extra(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"pip install 'affect-jax\[propose\]'"):

@@ -1,3 +1,4 @@
+import io
 import json
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +11,7 @@ from pycocotools import mask as coco
 
 from easal_jax import InputError
 from easal_jax.datasets import Fixations, Record, masks
-from easal_jax.proposals import Proposal, make_scene, read_proposals
+from easal_jax.proposals import Proposal, json_stream, make_scene, read_proposals
 
 SHAPE = (20, 30)
 BOX = [4, 2, 10, 6]
@@ -85,7 +86,7 @@ def test_scores_sentiments_and_an_annotation_file(read):
     file = read("\ufeff" + json.dumps(content), ["a", "b", "5"])
     found = [(one.sentiment, one.label) for one in file.for_image("a", SHAPE)]
     assert found == [("negative", "dog"), ("positive", ""), (None, "dog")]
-    assert (file.unlabelled, "b" in file, "5" in file) == (1, True, False)
+    assert (file.unlabelled, file.count("5")) == (1, 0)
     assert read(content, threshold=0).count("a") == 4
     with pytest.raises(InputError, match=r"entry 2, for a: its image has size \[20, 30\]"):
         file.for_image("a", (30, 20))
@@ -103,6 +104,10 @@ def test_scores_sentiments_and_an_annotation_file(read):
         ([{"bbox": BOX}], "entry 1: it has no 'image_id'"),
         ([entry("1")], "entry 1: '1' matches x/1, y/1"),
         ([entry(score=87)], "score 87 is not from 0 to 1"),
+        ([entry(score="inf")], "score inf is not from 0 to 1"),
+        ([entry(score=np.nan)], "not UTF-8 JSON.*NaN"),
+        pytest.param("[" * 5000, "nested more than 100 levels", id="nested"),
+        ([entry(segmentation=[[-300, -300, 300, 300] * 2500])], "edges are longer than"),
         ([entry(sentiment="happy")], "sentiment 'happy' is none of"),
         ([entry(bbox=None)], "neither a segmentation nor a bbox"),
         ([entry(bbox=[40, 2, 5, 5])], "lies outside the image's 30x20"),
@@ -114,6 +119,26 @@ def test_scores_sentiments_and_an_annotation_file(read):
 def test_a_bad_file_is_named_with_the_place_and_the_cause(read, content, message):
     with pytest.raises(InputError, match=rf"p\.json.*{message}"):
         read(content, ["a", "IMG_0042", "x/1", "y/1"]).for_image("a", SHAPE)
+
+
+@given(st.lists(st.text('[]{}"\\a'), max_size=5), st.integers(1, 9))
+def test_only_real_nesting_counts_wherever_the_stream_is_cut(texts, size):
+    def drain(depth):
+        file = io.BytesIO(f"[{json.dumps(texts)}, {'[' * (depth - 1)}".encode())
+        file.name = "p.json"
+        shallow = json_stream._Shallow(file)
+        return b"".join(iter(lambda: shallow.read(size), b"")) == file.getvalue()
+
+    assert drain(json_stream.MAX_DEPTH)
+    with pytest.raises(InputError, match="nested"):
+        drain(json_stream.MAX_DEPTH + 1)
+
+
+def test_an_uncorrected_guess_in_a_table_stays_model_labelled(read, tmp_path):
+    for sentiment, guessed in (("neutral", True), ("positive", False)):
+        rows = f"image,object,sentiment,source\na,0,{sentiment},model-labelled: neutral\n"
+        (tmp_path / "s.csv").write_text(rows)
+        assert read([entry()], sentiments=tmp_path / "s.csv").model_labelled == guessed
 
 
 @pytest.mark.filterwarnings("ignore:__array__:DeprecationWarning")  # In pycocotools.

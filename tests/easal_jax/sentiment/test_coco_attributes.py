@@ -2,13 +2,14 @@ import collections
 import io
 import json
 import pickle
+import zipfile
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from _affect_jax.errors import InputError
-from easal_jax.sentiment.pickles import load_plain
+from easal_jax.sentiment.pickles import load_plain, read_state_dict
 from easal_jax.sentiment.sources.coco_attributes import read_coco_attributes
 
 # Values of happy, sad and sitting, which is their order by id.
@@ -75,3 +76,12 @@ def test_a_pickle_that_would_run_code_is_refused(coco):
 def test_arrays_of_objects_are_refused():
     with pytest.raises(ValueError, match="not a number"):
         load_plain(io.BytesIO(pickle.dumps(np.array([None]))))
+
+
+def test_a_tensor_of_pointers_is_refused(tmp_path):
+    written = "(dVw|ctorch._utils|_rebuild_tensor_v2|((V0|VO|tI0|(I1|t(I1|ttRs."
+    with zipfile.ZipFile(tmp_path / "w.pth", "w") as archive:
+        archive.writestr("w/data.pkl", written.replace("|", "\n"))
+        archive.writestr("w/data/0", bytes(8))
+    with pytest.raises(ValueError, match="unknown type"):
+        read_state_dict(tmp_path / "w.pth")
