@@ -1,25 +1,20 @@
 """Writes a checkpoint or a model as a folder that describes itself."""
 
+import functools
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 
 from _affect_jax.errors import InputError
-from _affect_jax.files import StrPath, atomic_output, write_json
+from _affect_jax.files import StrPath, write_json
 from _affect_jax.provenance import record_inside, sha256, write_record
 from easal_jax.model.config import ModelConfig, Size
-from easal_jax.model.folder import (
-    DESCRIPTION_FILE,
-    StoredModel,
-    find_model,
-    read_model,
-    write_model,
-)
+from easal_jax.model.folder import DESCRIPTION_FILE, StoredModel, find_model, read_model
 from easal_jax.model.trunks import overlay
-from easal_jax.model_output import check_model_output
+from easal_jax.model_output import check_model_output, write_model_output
 from easal_jax.pretrained import Weights, assign_weights, checked_params
 from easal_jax.sentiment.folder import FOLDER_IN_WORKDIR
 from easal_jax.sentiments import SENTIMENTS
@@ -83,7 +78,8 @@ def export(
     config, description = stored.config, source / DESCRIPTION_FILE
     if with_objects and not config.readout.sentiment:
         raise InputError(f"{name} was trained without objects, so it takes no masks")
-    check_model_output(out, _COMMAND, [out / INPUTS_FILE], [description])
+    earlier_programs = list(out.glob("model_[0-9]*x*[0-9].stablehlo"))
+    check_model_output(out, _COMMAND, [out / INPUTS_FILE, *earlier_programs], [description])
 
     programs, described = {}, {}
     if stablehlo:
@@ -97,22 +93,22 @@ def export(
             programs[out / file] = serialise_program(config, params, inputs)
             described[file] = _describe_program(inputs, programs[out / file])
 
-    # First, since it is what lets the same command finish an export that was cut short.
-    write_record(
-        record_inside(out),
+    writers: dict[Path, Callable[[Path], object]] = {
+        path: functools.partial(Path.write_bytes, data=data) for path, data in programs.items()
+    }
+    content = _describe_model(config) | {"stablehlo": described}
+    writers[out / INPUTS_FILE] = functools.partial(write_json, content=content)
+    writers[record_inside(out)] = functools.partial(
+        write_record,
         command=_COMMAND,
         options={"workdir": workdir, "step": step, "model": model, "stablehlo": stablehlo}
         | {"shapes": list(shapes), "with_objects": with_objects},
         input_hashes={str(description): sha256(description)},
         left_out={},
     )
-    for stale in out.glob("model_[0-9]*x*[0-9].stablehlo"):
+    write_model_output(out, stored, writers)
+    for stale in set(earlier_programs) - programs.keys():
         stale.unlink()
-    write_model(out, stored)
-    for path, content in programs.items():
-        with atomic_output(path) as temporary:
-            temporary.write_bytes(content)
-    write_json(out / INPUTS_FILE, _describe_model(config) | {"stablehlo": described})
     return Exported(out, step, list(programs))
 
 

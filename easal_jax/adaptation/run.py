@@ -1,6 +1,7 @@
 """From a study to an adapted model's folder, and its gain on images that it has not seen."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,14 +20,8 @@ from easal_jax.analysis.evaluation import Evaluation, evaluate
 from easal_jax.datasets import Dataset
 from easal_jax.datasets.provenance import input_files, write_dataset_record
 from easal_jax.defaults import DEFAULT_MODEL
-from easal_jax.model.folder import (
-    DESCRIPTION_FILE,
-    StoredModel,
-    find_model,
-    read_model,
-    write_model,
-)
-from easal_jax.model_output import check_model_output
+from easal_jax.model.folder import DESCRIPTION_FILE, StoredModel, find_model, read_model
+from easal_jax.model_output import check_model_output, write_model_output
 from easal_jax.pretrained import Weights, assign_weights, checked_params
 from easal_jax.training.mesh import use_cpu_cores
 from easal_jax.training.scoring import Maps
@@ -130,20 +125,23 @@ def adapt(
 
     shares = refitter.choices[np.argmin(total)]
     given = {"model": name, "only_centre_bias": only_centre_bias, "seed": seed}
-    write_dataset_record(
-        record_inside(out),
-        _COMMAND,
-        evaluation.dataset,
-        {**(options or {}), **given},
-        [source / DESCRIPTION_FILE],
+    write_record = functools.partial(
+        write_dataset_record,
+        command=_COMMAND,
+        dataset=evaluation.dataset,
+        options={**(options or {}), **given},
+        other_inputs=[source / DESCRIPTION_FILE],
         shares=shares._asdict(),
         gains=evaluation.comparisons.select("metric", "difference", "low", "high").to_dicts(),
         folds=fold_of,
     )
     readout = refitter.readout(final, shares)
     trained_on = add_trained_on(base.trained_on, {dataset.name: hashes})
-    write_model(out, dataclasses.replace(base, readout=readout, trained_on=trained_on))
-    write_table(table, evaluation.scores)
+    write_model_output(
+        out,
+        dataclasses.replace(base, readout=readout, trained_on=trained_on),
+        {record_inside(out): write_record, table: lambda to: write_table(to, evaluation.scores)},
+    )
     return Adapted(out, evaluation, shares)
 
 

@@ -2,10 +2,14 @@
 
 import contextlib
 import dataclasses
+import logging
+import os
+import re
 from collections.abc import Iterator
 from typing import Any, Self
 
 import orbax.checkpoint as ocp
+from absl.logging import get_absl_logger
 
 from _affect_jax.errors import InputError, name_some
 from _affect_jax.files import StrPath
@@ -29,11 +33,16 @@ class Checkpoints:
         self._manager = ocp.CheckpointManager(self._folder.absolute(), options=options)
 
     def __enter__(self) -> Self:
+        get_absl_logger().addFilter(_is_not_orbax_traceback)
         return self
 
     def __exit__(self, *_: object) -> None:
         """Waits until the last one is whole."""
-        self._manager.close()
+        try:
+            with self._writing():
+                self._manager.close()
+        finally:
+            get_absl_logger().removeFilter(_is_not_orbax_traceback)
 
     @property
     def steps(self) -> list[int]:
@@ -43,7 +52,13 @@ class Checkpoints:
         """Writes a state that is on the host, in the background. It appears whole or not at all."""
         notes = {"format_version": FORMAT_VERSION, "history": history}
         items = {"state": ocp.args.PyTreeSave(state._asdict()), "notes": ocp.args.JsonSave(notes)}
-        self._manager.save(int(state.step), args=ocp.args.Composite(**items), force=True)
+        with self._writing():
+            self._manager.save(int(state.step), args=ocp.args.Composite(**items), force=True)
+
+    def wait(self) -> None:
+        """Returns when the last one is whole."""
+        with self._writing():
+            self._manager.wait_until_finished()
 
     def restore(self, step: int, like: TrainState | None = None) -> tuple[TrainState, Any]:
         """The state, on the host, and the history. The optimizer's types come from `like`."""
@@ -59,6 +74,18 @@ class Checkpoints:
         return TrainState(**state), notes["notes"]["history"]
 
     @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError) as error:  # TensorStore's is a ValueError, and a page long.
+            code = re.search(r"os_error_code='(\d+)'", str(error))
+            cause = os.strerror(int(code[1])) if code else getattr(error, "strerror", None) or error
+            raise InputError(
+                f"{self._folder}: a checkpoint cannot be written: {cause}; the earlier ones are "
+                "kept, and the same command resumes"
+            ) from error
+
+    @contextlib.contextmanager
     def _reading(self, step: int) -> Iterator[None]:
         try:
             yield
@@ -67,6 +94,11 @@ class Checkpoints:
                 f"{self._folder / str(step)}: cannot be read ({type(error).__name__}); "
                 "delete it to go back to the checkpoint before"
             ) from error
+
+
+def _is_not_orbax_traceback(record: logging.LogRecord) -> bool:
+    """Orbax logs a failure, with its traceback, in each thread that it passes through."""
+    return not (record.exc_info and "orbax" in record.pathname)
 
 
 def with_trained(start: StoredModel, params: Params) -> StoredModel:

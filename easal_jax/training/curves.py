@@ -1,16 +1,23 @@
 """TensorBoard's curves and sample maps."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from tensorboardX import SummaryWriter
+from tensorboardX import summary
+from tensorboardX.proto.event_pb2 import Event
+from tensorboardX.record_writer import RecordWriter
 
+from _affect_jax.errors import InputError
 from easal_jax.images import resize
 from easal_jax.training.examples import Example
 
 _SAMPLES = 4
 _SAMPLE_HEIGHT = 120
+_FLUSH_SECONDS = 5
 _SUFFIX = ".after_step_"
 
 
@@ -20,22 +27,23 @@ class Curves:
     def __init__(self, folder: Path | None, step: int) -> None:
         """Deletes what was written after the checkpoint at `step`. No folder, no writing."""
         self._folder, self._step = folder, step
-        self._writer: SummaryWriter | None = None
+        # Not a SummaryWriter, whose thread dies on a full disk and leaves the run waiting for it.
+        self._writer: RecordWriter | None = None
+        self._flushed = time.time()
         for file in folder.glob(f"events.*{_SUFFIX}*") if folder else ():
             if int(file.name.rpartition(_SUFFIX)[2]) >= step:
                 file.unlink()
 
     def add_scalars(self, step: int, values: Mapping[str, float]) -> None:
-        if self._folder:
-            for tag, value in values.items():
-                self._open().add_scalar(tag, value, step)
+        for tag, value in values.items():
+            self._write(step, summary.scalar(tag, value))
 
     def add_maps(self, step: int, examples: Sequence[Example], log_densities: np.ndarray) -> None:
         """Draws a few images, lit by the model's density above and by its target below."""
         if self._folder:
             pairs = zip(examples[:_SAMPLES], np.exp(log_densities), strict=False)
             picture = np.hstack([_lit(example, density) for example, density in pairs])
-            self._open().add_image("model_above_target", picture, step, dataformats="HWC")
+            self._write(step, summary.image("model_above_target", picture, dataformats="HWC"))
 
     def cut(self, step: int) -> None:
         """Ends the file, before the checkpoint at `step` is written."""
@@ -43,17 +51,33 @@ class Curves:
         self._step = step
 
     def close(self) -> None:
-        if self._writer:
-            self._writer.close()
-            self._writer = None
+        writer, self._writer = self._writer, None
+        if writer:
+            with self._writing():
+                writer.close()
 
-    def _open(self) -> SummaryWriter:
-        self._writer = self._writer or SummaryWriter(
-            str(Path(str(self._folder)).absolute()),
-            flush_secs=10,
-            filename_suffix=f"{_SUFFIX}{self._step:09}",
-        )
-        return self._writer
+    def _write(self, step: int, content: Any) -> None:
+        if not self._folder:
+            return
+        now = time.time()
+        with self._writing():
+            if not self._writer:
+                self._folder.mkdir(exist_ok=True)
+                name = f"events.out.tfevents.{int(now)}{_SUFFIX}{self._step:09}"
+                self._writer = RecordWriter(str(self._folder.absolute() / name))
+                header = Event(wall_time=now, file_version="brain.Event:2")
+                self._writer.write(header.SerializeToString())
+            self._writer.write(Event(wall_time=now, step=step, summary=content).SerializeToString())
+            if now > self._flushed + _FLUSH_SECONDS:
+                self._writer.flush()
+                self._flushed = now
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"{self._folder}: cannot be written: {error.strerror}") from error
 
 
 def _lit(example: Example, density: np.ndarray) -> np.ndarray:

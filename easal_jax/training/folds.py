@@ -15,6 +15,7 @@ from _affect_jax.text import counted
 from easal_jax.analysis.evaluation import Evaluation
 from easal_jax.analysis.names import METRICS
 from easal_jax.datasets import Dataset, Fixations, Record
+from easal_jax.datasets.reading import blaming
 from easal_jax.training.scoring import WITH_OBJECTS, WITHOUT_OBJECTS
 from easal_jax.training.workdir import Workdir, differences
 
@@ -25,7 +26,7 @@ _BY_FOLD = ("seed", "data.fold", "data.split_seed", "the classifier", "the model
 class _Run(NamedTuple):
     workdir: Workdir
     identity: dict[str, Any]
-    record: dict[str, Any]
+    scored: dict[str, Any]
 
     @property
     def fold(self) -> str:
@@ -55,22 +56,22 @@ def compare_folds(models: Mapping[str, Sequence[StrPath]], split: str | None = N
     runs = {name: _read_runs(name, workdirs) for name, workdirs in models.items()}
     everything = [run for folds in runs.values() for run in folds]
     if len({tuple(run.fold for run in folds) for folds in runs.values()}) > 1:
-        had = (f"{name} has {name_some([r.fold for r in folds])}" for name, folds in runs.items())
-        raise InputError(f"the models must have the same folds, but {'; '.join(had)}")
+        each = (f"{name} has {name_some([r.fold for r in folds])}" for name, folds in runs.items())
+        raise InputError(f"the models must have the same folds, but {'; '.join(each)}")
     first = everything[0]
-    split = split or str([None, *first.record["scored"]][-1])
+    if not (split := split or next(reversed(first.scored), None)):
+        raise InputError(f"{first.workdir.path}: scored nothing; train with data.score_splits")
     for run in everything:
-        if split not in (scored := run.record["scored"]):
-            raise InputError(
-                f"{run.workdir.path}: scored {name_some(list(scored)) or 'nothing'}, not {split}"
-            )
-        if differing := differences(scored[split], first.record["scored"][split]):
+        if split not in run.scored:
+            had = name_some(list(run.scored)) or "nothing"
+            raise InputError(f"{run.workdir.path}: scored {had}, not {split}")
+        if differing := differences(run.scored[split], first.scored[split]):
             raise InputError(
                 f"{run.workdir.path} and {first.workdir.path}: were not scored alike; "
                 f"they differ in {name_some(differing)}"
             )
     rows = pl.concat([_rows(name, run, split) for name, folds in runs.items() for run in folds])
-    how = first.record["scored"][split]
+    how = first.scored[split]
     metrics = tuple(name for name in METRICS if name in how["metrics"])
     names = rows["model"].unique(maintain_order=True)
     shared = rows.filter(pl.len().over("image", "fold") == len(names))
@@ -100,9 +101,13 @@ def _read_runs(name: str, workdirs: Sequence[StrPath]) -> list[_Run]:
     runs = []
     for workdir in map(Workdir, workdirs):
         identity = workdir.identity()
+        if identity["task"] != "saliency":
+            raise InputError(f"{workdir.path}: trains a sentiment classifier, and scores no gaze")
         if not workdir.record.is_file():
             raise InputError(f"{workdir.path}: this run has not finished")
-        runs.append(_Run(workdir, identity, json.loads(workdir.record.read_bytes())))
+        with blaming(workdir.record, "a run's record"):
+            scored = dict(json.loads(workdir.record.read_bytes())["scored"])
+        runs.append(_Run(workdir, identity, scored))
     runs.sort(key=lambda run: run.fold)
     for before, run in itertools.pairwise(runs):
         both = f"{before.workdir.path} and {run.workdir.path}"
@@ -123,7 +128,8 @@ def _rows(name: str, run: _Run, split: str) -> pl.DataFrame:
     path = run.workdir.scores(split)
     try:
         rows = pl.read_csv(path.read_bytes(), infer_schema=False)
-        rows = rows.with_columns(pl.exclude("image", "model").cast(pl.Float64))
+        numbers = *run.scored[split]["metrics"], "gate", "fixations"
+        rows = rows.select("image", "model", pl.col(numbers).cast(pl.Float64))
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{path}: is not a run's table of scores") from error
     names = {WITHOUT_OBJECTS: name}

@@ -95,7 +95,10 @@ class Loop:
                 if saving:
                     self._save(step, state)
                 if stopping:
-                    raise Preempted
+                    break
+            self._checkpoints.wait()  # Here, where another SIGTERM cannot cut it short.
+            if stopping or must_stop():
+                raise Preempted
         return state
 
     def _catch_up(self, pending: collections.deque[tuple[int, jax.Array]], leave: int) -> None:

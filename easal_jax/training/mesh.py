@@ -48,6 +48,11 @@ def join_processes(
         )
     except ValueError as error:
         raise InputError(f"cannot join the other processes: {error}") from error
+    except KeyError as error:
+        raise InputError(
+            f"cannot join the other processes: the variable {error} is not set; under Slurm, "
+            "start the command with srun"
+        ) from error
 
 
 def use_cpu_cores(batch_size: int) -> None:

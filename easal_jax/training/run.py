@@ -13,14 +13,16 @@ from tqdm import tqdm
 
 from _affect_jax.compilation import enable_compilation_cache
 from _affect_jax.files import StrPath
-from _affect_jax.provenance import sha256, write_record
+from _affect_jax.provenance import check_record, sha256, write_record
 from easal_jax.analysis.names import METRICS
-from easal_jax.model.folder import DESCRIPTION_FILE, read_model, write_model
+from easal_jax.model.centre_bias import neutral_bias
+from easal_jax.model.folder import DESCRIPTION_FILE, StoredModel, read_model, write_model
 from easal_jax.model.method import fastest_method
 from easal_jax.sentiment import train_on_records
 from easal_jax.training.checkpoints import with_trained
 from easal_jax.training.config import check_config, classifier_config
-from easal_jax.training.loop import Loop
+from easal_jax.training.examples import Example
+from easal_jax.training.loop import History, Loop
 from easal_jax.training.mesh import Layout, is_first_process, together, use_cpu_cores
 from easal_jax.training.optimizer import partition
 from easal_jax.training.pipeline import Batches
@@ -31,6 +33,9 @@ from easal_jax.training.start import Start
 from easal_jax.training.step import Trainer
 from easal_jax.training.supply import Supply
 from easal_jax.training.workdir import Workdir
+
+_NEUTRAL_BIAS_IMAGES = 128
+_COMMAND = "easal_jax train"
 
 
 class Trained(NamedTuple):
@@ -67,11 +72,10 @@ def train_saliency(
         for note in plan.start.notes if progress else ():
             tqdm.write(note, sys.stderr)
         with together():
-            finished = _is_finished(run, plan, config)
-        if not finished:
-            start = _stored_start(plan, config, run, weights, progress)
-            _train(plan, start, config, run, weights, progress)
-        record = json.loads(run.record.read_bytes())
+            record = _read_record(run)
+        if not (record and _is_scored(record, plan, config)):
+            _complete(plan, config, run, record, weights, progress)
+            record = _read_record(run)
     scores = {name: Scores(**values) for name, values in record["scores"].items()}
     validation_losses = dict(record["validation_losses"])
     return Trained(run.model, scores, record["losses"], validation_losses, record["notes"])
@@ -96,11 +100,16 @@ def _scored_with(plan: Plan) -> dict[str, Any]:
     return {name: data.describe() for name, (data, _) in plan.held_out.items()}
 
 
-def _is_finished(run: Workdir, plan: Plan, config: ConfigDict) -> bool:
-    """A finished run that is asked for other scores is scored again."""
-    if not (run.record.is_file() and (run.model / DESCRIPTION_FILE).is_file()):
-        return False
-    record = json.loads(run.record.read_bytes())
+def _read_record(run: Workdir) -> dict[str, Any]:
+    """That of a run that has finished training; otherwise empty."""
+    # Listed, since NFS would remember that another host's file was absent when last asked for.
+    if run.record not in list(run.path.iterdir()) or not (run.model / DESCRIPTION_FILE).is_file():
+        return {}
+    check_record(run.record, _COMMAND)
+    return dict(json.loads(run.record.read_bytes()))
+
+
+def _is_scored(record: dict[str, Any], plan: Plan, config: ConfigDict) -> bool:
     same_objects = record["scored_with"] == _scored_with(plan)
     return bool(record["scored"] == _how_scored(plan, config) and same_objects)
 
@@ -134,53 +143,91 @@ def _micro_batches(config: ConfigDict, cached: bool) -> int:
     return int(-(-config.batch_size // jax.device_count()))
 
 
-def _train(
+def _complete(
     plan: Plan,
-    start: Start,
     config: ConfigDict,
     run: Workdir,
+    record: dict[str, Any],
     weights: StrPath | None,
     progress: bool,
 ) -> None:
-    shape, (trained, frozen) = start.model.config, partition(start.params, config)
-    cached = "trunk" not in trained and not shape.readout.fuses_early
-    if cached:
-        del frozen["trunk"]
-    supply, held_out = Supply(start, config, weights, cached, progress), plan.unseen_by(start.model)
-    training_examples = supply.examples(plan.data, plan.training, config.data.mirror)
+    """Trains and scores. A run that has a `record` keeps its model, and is only scored again."""
+    if record:
+        start = plan.start._replace(model=read_model(run.model))
+    else:
+        start = _stored_start(plan, config, run, weights, progress)
+    shape, model = start.model.config, start.model
+    cached = "trunk" not in partition(start.params, config)[0] and not shape.readout.fuses_early
+    supply, held_out = Supply(start, config, weights, cached, progress), plan.unseen_by(model)
     examples = {name: supply.examples(*pair) for name, pair in held_out.items()}
-
-    layout, validation = Layout(config.batch_size, _micro_batches(config, cached)), None
-    training = Batches(training_examples, shape.trunk, config, layout, training=True)
-    if splits := config.data.score_splits:
-        validation = Batches(examples[splits[0]], shape.trunk, config, layout, training=False)
-    trainer = Trainer(shape, config, config.epochs * training.steps_per_epoch, layout)
-    trained, history = Loop(trainer, config, run, training, validation, progress).run(
-        trained, frozen
-    )
+    if not record:
+        training = supply.examples(plan.data, plan.training, config.data.mirror)
+        validation = examples[config.data.score_splits[0]] if config.data.score_splits else []
+        model, history = _train(start, training, validation, config, run, progress)
 
     with together():
         if not is_first_process():
             return
-        end = start._replace(model=with_trained(start.model, trained))
-        run.record.unlink(missing_ok=True)
-        write_model(run.model, end.model)
-        maps = Maps(shape, {"readout": end.model.readout} if cached else end.params, config)
+        params = {"readout": model.readout} if cached else start._replace(model=model).params
+        maps = Maps(shape, params, config)
+        if record:  # So that it never describes tables that are being replaced.
+            _write_record(run, plan, config, record, scores={})
+        else:
+            run.record.unlink(missing_ok=True)
+            write_model(run.model, _with_neutral_bias(model, maps, training))
+            record = {"losses": history.losses, "validation_losses": history.validation}
         scores = {
             name: score(maps, part, examples[name], config.score, run.scores(name), progress)
             for name, (_, part) in held_out.items()
         }
-        dataset = plan.data.dataset
-        write_record(
-            run.record,
-            command="easal_jax train",
-            options=json.loads(config.to_json()),
-            input_hashes={str(file): sha256(file) for file in dataset.files} | plan.data.hashes,
-            left_out=dataset.counts,
-            notes=start.notes,
-            losses=history.losses,
-            validation_losses=history.validation,
-            scored=_how_scored(plan, config),
-            scored_with=_scored_with(plan),
-            scores={name: values._asdict() for name, values in scores.items()},
-        )
+        _write_record(run, plan, config, record, scores)
+
+
+def _with_neutral_bias(model: StoredModel, maps: Maps, examples: list[Example]) -> StoredModel:
+    bias = model.readout["centre_bias"]
+    if bias.size == 1:
+        return model
+    sample = examples[:: -(-len(examples) // _NEUTRAL_BIAS_IMAGES)]
+    densities = (maps.density(example, with_objects=False) for example in sample)
+    return dataclasses.replace(model, neutral_bias=neutral_bias(bias, densities))
+
+
+def _train(
+    start: Start,
+    examples: list[Example],
+    held_out: list[Example],
+    config: ConfigDict,
+    run: Workdir,
+    progress: bool,
+) -> tuple[StoredModel, History]:
+    shape, (trained, frozen) = start.model.config, partition(start.params, config)
+    if cached := bool(examples[0].features):
+        del frozen["trunk"]
+    layout = Layout(config.batch_size, _micro_batches(config, cached))
+    training = Batches(examples, shape.trunk, config, layout, training=True)
+    validation = (
+        Batches(held_out, shape.trunk, config, layout, training=False) if held_out else None
+    )
+    trainer = Trainer(shape, config, config.epochs * training.steps_per_epoch, layout)
+    loop = Loop(trainer, config, run, training, validation, progress)
+    trained, history = loop.run(trained, frozen)
+    return with_trained(start.model, trained), history
+
+
+def _write_record(
+    run: Workdir, plan: Plan, config: ConfigDict, losses: dict[str, Any], scores: dict[str, Scores]
+) -> None:
+    dataset = plan.data.dataset
+    write_record(
+        run.record,
+        command=_COMMAND,
+        options=json.loads(config.to_json()),
+        input_hashes={str(file): sha256(file) for file in dataset.files} | plan.data.hashes,
+        left_out=dataset.counts,
+        notes=plan.start.notes,
+        losses=losses["losses"],
+        validation_losses=losses["validation_losses"],
+        scored=_how_scored(plan, config) if scores else {},
+        scored_with=_scored_with(plan) if scores else {},
+        scores={name: values._asdict() for name, values in scores.items()},
+    )

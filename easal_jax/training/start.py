@@ -37,9 +37,11 @@ class Start(NamedTuple):
 def find_earlier(name: str) -> Path:
     """The model folder that `init_from` means: a finished run's, a shipped one, or itself."""
     workdir = Workdir(name)
-    if not workdir.config_file.is_file():
+    if Path(name, DESCRIPTION_FILE).is_file() or not workdir.config_file.is_file():
         return find_model(name)
     if not (workdir.model / DESCRIPTION_FILE).is_file():
+        if workdir.identity()["task"] == "sentiment":
+            raise InputError(f"{name}: trains a sentiment classifier; give it as data.classifier")
         raise InputError(f"{name}: this run has not finished, so init_from cannot start from it")
     return workdir.model
 

@@ -200,4 +200,6 @@ class Trainer:
         if self._accumulate == 1:
             return function(first, rows)
         parts = jax.tree.map(lambda part: part.reshape(self._accumulate, -1, *part.shape[1:]), rows)
-        return jax.lax.scan(function, first, parts)
+        # In a loop, XLA's CPU convolutions are several times slower. A readout alone is small.
+        unroll = rows[0].inputs.dtype != jnp.uint8 and jax.default_backend() == "cpu"
+        return jax.lax.scan(function, first, parts, unroll=unroll)

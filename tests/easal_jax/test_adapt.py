@@ -125,3 +125,6 @@ def test_too_few_unseen_images_and_other_models_are_refused(tiny_run, spot_study
         easal_jax.adapt(study, tmp_path, tiny_run.folder)
     with pytest.raises(InputError, match="would overwrite the input"):
         easal_jax.adapt(study, tiny_run.folder, tiny_run.folder)
+    (tmp_path / "scores.csv").write_text("the user's")
+    with pytest.raises(InputError, match=r"scores\.csv: was not written by"):
+        easal_jax.adapt(study, tmp_path, tiny_run.folder)

@@ -32,6 +32,8 @@ for file in map(pathlib.Path, sys.argv[1:]):
     np.save(file.with_suffix(".npy"), program.call(*np.load(file.with_suffix(".npz")).values()))
 """
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
 
 def export(*flags):
     return dispatch("easal_jax", COMMANDS, ["export", *map(str, flags)])
@@ -60,15 +62,16 @@ def test_any_checkpoint_of_an_unfinished_run(unfinished, tiny_run, tmp_path, cap
     assert easal_jax.export(out, workdir=unfinished).step > 7
     np.testing.assert_equal(vars(read_model(out)), vars(read_model(tiny_run.folder)))
     assert not list(out.glob("*.stablehlo"))
-    with pytest.raises(InputError, match="holds another model or run"):
-        easal_jax.export(unfinished, workdir=unfinished)
+    for taken in (unfinished, unfinished / "model"):
+        with pytest.raises(InputError, match="holds another model or run"):
+            easal_jax.export(taken, workdir=unfinished)
 
 
 def test_stablehlo_predicts_the_same_without_the_package(
     tiny_run, tiny_weights, tiny_dinov2, tiny_dinov2_weights, spot_image, tmp_path
 ):
     trunk = dataclasses.replace(tiny_dinov2, keep_proportions=True)
-    config = ModelConfig(trunk, ReadoutConfig(fusion="early", fused_channels=1))
+    config = ModelConfig(trunk, ReadoutConfig(fusion="early", fused_channels=1, members=2))
     random = np.random.default_rng(0)
     shapes = jax.eval_shape(lambda: init_readout(config, jax.random.key(0)))
     readout = jax.tree.map(lambda leaf: random.uniform(0, 0.3, leaf.shape).astype("f"), shapes)
@@ -115,6 +118,7 @@ def test_stablehlo_predicts_the_same_without_the_package(
 def test_mistakes_get_a_short_error_and_write_nothing(tiny_run, tmp_path, capsys):
     with Workdir(tmp_path / "sentiment").claim({"task": "sentiment"}, {}):
         pass
+    (tmp_path / "inputs.json").write_text("the user's")
     run, out = f"--workdir={tiny_run.folder.parent}", f"--out={tmp_path / 'out'}"
     mistakes = {
         "trains a sentiment classifier": [f"--workdir={tmp_path / 'sentiment'}", out],
@@ -125,6 +129,7 @@ def test_mistakes_get_a_short_error_and_write_nothing(tiny_run, tmp_path, capsys
         "WIDTHxHEIGHT": [run, "--stablehlo", "--size=0x3", out],
         "no such weights file": [run, "--stablehlo", "--weights=absent", out],
         "would overwrite the input": [f"--model={tiny_run.folder}", f"--out={tiny_run.folder}"],
+        "inputs.json: was not written by": [run, f"--out={tmp_path}"],
         "holds another model": ["--model=easal", f"--out={tiny_run.folder}"],
     }
     for cause, flags in mistakes.items():

@@ -27,8 +27,11 @@ def test_six_cores_unless_the_user_chose(monkeypatch, batch_size, users_number, 
     assert config.update.call_args_list == expected
 
 
-def test_a_backend_that_has_started_is_left_alone():
+def test_a_backend_that_has_started_is_left_alone(monkeypatch):
     before = jax.device_count()
+    config = mock.Mock(values={"jax_num_cpu_devices": -1}, update=jax.config.update)
+    monkeypatch.setattr(mesh, "jax", mock.Mock(config=config, distributed=jax.distributed))
+    monkeypatch.setattr(mesh, "default_workers", lambda: 64)
     mesh.use_cpu_cores(64)
     assert jax.device_count() == before
 

@@ -7,10 +7,13 @@ import pytest
 from PIL import Image
 
 import easal_jax
+from easal_jax.analysis import metrics
 from easal_jax.datasets import load_dataset
 
 ROWS, COLUMNS, CELL = 4, 6, 14
 SQUARES, FEW, MANY = 12, (2, 3, 4), (9, 10, 11)
+
+pytestmark = pytest.mark.usefixtures("quick_compilation")
 
 
 def write_scenes(source, seed):
@@ -47,13 +50,14 @@ def train_on(source, workdir, seed=0, epochs=12, **readout):
     config.model.readout.update(fused_channels=16, dilations=(), upsampling=1, **readout)
     config.data.update(dataset="folder", source=str(source), sigma=4.0, target_sigma=0.3)
     config.update(seed=seed, pretrained=False, method="direct", epochs=epochs)
-    config.score.metrics = ("ig",)
+    config.data.score_splits, config.score.metrics = ("test",), ("nss",)
     return easal_jax.train(config, workdir)
 
 
 def effects(run, source):
     """For few and many objects: the gate, and the factors on the two kinds' shares of attention."""
     predictor, found = easal_jax.load(run.folder, method="direct"), {FEW: [], MANY: []}
+    scores = []
     for record in load_dataset("folder", source, sigma=4, split="test"):
         objects = [easal_jax.Proposal(one.mask(), one.sentiment) for one in record.objects]
         told, blind = predictor.explain(record.image, objects), predictor.predict(record.image)
@@ -61,6 +65,8 @@ def effects(run, source):
         found[FEW if len(objects) in FEW else MANY].append(
             (told.gate, factors[0], factors[1:].mean())
         )
+        scores.append(metrics.nss(told.density, record.fixations.points))
+    assert run.scores["test"].with_objects["nss"] == pytest.approx(np.mean(scores), abs=0.01)
     return [np.array(one).T for one in found.values()]
 
 
@@ -77,10 +83,8 @@ def test_training_finds_emotion_and_the_gate(scenes, tmp_path):
     assert gate.min() > 0.2
     assert gate_of_many.mean() < 0.05
     np.testing.assert_allclose(np.mean(factors_of_many, axis=1), 1, atol=0.15)
-
-    n_easal = train_on(scenes, tmp_path / "n_easal", sentiment=False)
-    ours, theirs = ([*run.validation_losses.values()][-1] for run in (easal, n_easal))
-    assert ours < theirs - 0.5
+    scores = easal.scores["test"]
+    assert scores.with_objects["nss"] > scores.without_objects["nss"] + 0.5
 
 
 @pytest.mark.parametrize("fusion", ["early", "late"])

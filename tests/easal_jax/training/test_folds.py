@@ -12,11 +12,16 @@ import easal_jax
 from _affect_jax.cli import dispatch
 from easal_jax import InputError
 from easal_jax.__main__ import COMMANDS
+from easal_jax.analysis import metrics
 from easal_jax.analysis.names import METRICS
 from easal_jax.model.folder import read_model
 from easal_jax.training import generated
 from easal_jax.training.folds import compare_folds, find_runs
 from easal_jax.training.plan import make_plan
+from easal_jax.training.start import find_earlier
+from easal_jax.training.workdir import Workdir
+
+pytestmark = pytest.mark.usefixtures("quick_compilation")
 
 
 @pytest.fixture(scope="module")
@@ -33,10 +38,11 @@ def fold_config(tmp_path_factory, tiny_dinov2, spot_study):
     def make(fold, sentiment=True):
         config = easal_jax.default_config()
         config.model.trunk.update(dataclasses.asdict(tiny_dinov2))
-        config.model.readout.update(fused_channels=1, sentiment=sentiment)
-        config.data.update(dataset="generated", fold=fold, score_splits=("validation", "test"))
+        config.model.readout.update(fused_channels=1, members=2, sentiment_rank=2)
+        config.model.readout.sentiment = sentiment
+        config.data.update(dataset="generated", fold=fold, score_splits=("test",))
         config.data.update(proposals=str(proposals), train_classifier=True)
-        config.update(epochs=2, batch_size=64, learning_rate=0.05)
+        config.update(epochs=2, batch_size=64, learning_rate=0.05, method="direct")
         return config
 
     return make
@@ -57,6 +63,23 @@ def test_each_fold_trains_its_classifier_on_its_own_images(runs):
     assert first.classifier.trained_on == first.trained_on != second.trained_on
     assert second.classifier.trained_on == second.trained_on
     assert read_model(runs / "n_easal/0/model").classifier is None
+
+
+def test_an_exported_ensemble_labels_proposals_and_predicts_as_it_was_scored(
+    runs, fold_config, tiny_dinov2_weights, tmp_path
+):
+    exported = easal_jax.export(tmp_path, workdir=runs / "easal/0")
+    predictor = easal_jax.load(exported.folder, weights=tiny_dinov2_weights, method="direct")
+    records = {record.name: record for record in generated.load()}
+    files = {name: record.image for name, record in records.items()}
+    proposals = easal_jax.read_proposals(fold_config(0).data.proposals, files)
+    table = pl.read_csv(runs / "easal/0/scores/test.csv", schema_overrides={"image": pl.String})
+    assert table["nss"].n_unique() == len(table)
+    for name, how, nss in table.select("image", "model", "nss").iter_rows():
+        record = records[name]
+        objects = proposals.for_record(record) if how == "with objects" else None
+        density = predictor.predict(record.image, objects)
+        assert metrics.nss(density, record.fixations.points) == pytest.approx(nss, abs=0.01)
 
 
 def test_a_given_classifiers_images_are_not_scored(runs, fold_config, tiny_dinov2_weights):
@@ -101,7 +124,7 @@ def test_the_table_counts_each_image_once(runs, tmp_path, capsys):
         ({"a": ["easal/0", "easal/1"], "b": ["n_easal/0"]}, None, "must have the same folds"),
         ({"a": ["easal/0", "n_easal/1"]}, None, "differ in model.readout.sentiment"),
         ({"a": ["easal/0", "easal/0"]}, None, "are both fold 0"),
-        ({"a": ["easal/0"]}, "train", "scored validation, test, not train"),
+        ({"a": ["easal/0"]}, "train", "scored test, not train"),
         ({"a": ["easal"]}, None, "is not the workdir"),
     ],
 )
@@ -110,14 +133,30 @@ def test_runs_that_do_not_belong_together_are_refused(runs, models, split, cause
         compare_folds({name: [runs / run for run in its] for name, its in models.items()}, split)
 
 
-def test_a_finished_run_is_tested_on_another_dataset(
+def test_other_runs_and_damaged_files_get_a_short_error(runs, tmp_path):
+    with Workdir(tmp_path / "sentiment").claim({"task": "sentiment"}, {}):
+        for use in (find_earlier, lambda workdir: compare_folds({"a": [workdir]})):
+            with pytest.raises(InputError, match="trains a sentiment classifier"):
+                use(tmp_path / "sentiment")
+    workdir = shutil.copytree(runs / "n_easal/0", tmp_path / "run")
+    for file in ("scores/test.csv", "run.json"):
+        (workdir / file).write_text("image\n")
+        with pytest.raises(InputError, match=f"{file}: "):
+            compare_folds({"a": [workdir]})
+
+
+def test_a_finished_run_is_tested_on_another_dataset_and_never_trained_again(
     runs, fold_config, tiny_dinov2_weights, spot_study, tmp_path
 ):
-    workdir, config = shutil.copytree(runs / "easal/0", tmp_path / "run"), fold_config(0)
+    spare = shutil.ignore_patterns("checkpoints", "start")
+    workdir = shutil.copytree(runs / "easal/0", tmp_path / "run", ignore=spare)
+    config = fold_config(0)
     config.test.update(dataset="folder", source=str(spot_study), sigma=4.0)
     config.data.score_splits, config.score.metrics = (), ("nss",)
     trained = easal_jax.train(config, workdir, weights=tiny_dinov2_weights)
     assert trained.scores["folder"].images == len(compare_folds({"a": [workdir]}).dataset) == 60
+    assert len(trained.losses) == 2
+    assert not (workdir / "checkpoints").exists()
     assert (trained.folder / "model.json").read_text() == (
         runs / "easal/0/model/model.json"
     ).read_text()

@@ -1,6 +1,5 @@
 """Whole runs on cached features, in this process."""
 
-import dataclasses
 import runpy
 import shutil
 
@@ -19,12 +18,13 @@ from easal_jax.datasets import load_dataset
 from easal_jax.model.easal import EASal
 from easal_jax.model.folder import read_model
 from easal_jax.model.fusion import Scene
-from easal_jax.training.checkpoints import model_from_workdir
+from easal_jax.training.checkpoints import Checkpoints, model_from_workdir
 from easal_jax.training.config import check_config, classifier_config
 from easal_jax.training.optimizer import partition
 from easal_jax.training.pipeline import Batches
 from easal_jax.training.plan import make_plan
 from easal_jax.training.start import add_trained_on
+from easal_jax.training.workdir import Workdir
 from easal_jax.trunk import FrozenTrunk
 
 
@@ -51,29 +51,20 @@ def test_it_learns_and_reports_what_predict_gives(tiny_run, tiny_weights, spot_s
     assert set(predictor.model.trained_on["folder"]) == {record.name for record in training}
 
 
-def test_early_fusion_learns_through_a_frozen_trunk(
-    tiny_config, tiny_dinov2, tiny_dinov2_weights, spot_study, tmp_path
-):
-    config = tiny_config()
-    config.model.trunk.update(dataclasses.asdict(tiny_dinov2), layers=(1,), keep_proportions=True)
-    config.model.readout.update(fused_channels=1, fusion="early")
-    config.update(epochs=2, method="direct")
-    run = easal_jax.train(config, tmp_path, weights=tiny_dinov2_weights)
-    predictor = easal_jax.load(run.folder, weights=tiny_dinov2_weights, method="direct")
-    assert predictor.model.readout["fusion"]["modulation"].any()
-    assert not predictor.model.trunk
-    found = []
-    for record in load_dataset("folder", spot_study, sigma=4, split="validation"):
-        objects = [easal_jax.Proposal(one.mask(), one.sentiment) for one in record.objects]
-        found.append(metrics.nss(predictor.predict(record.image, objects), record.fixations.points))
-    assert run.scores["validation"].with_objects["nss"] == pytest.approx(np.mean(found), abs=1e-3)
-
-
 def test_the_last_checkpoint_is_the_model(tiny_run):
     workdir = tiny_run.folder.parent
     np.testing.assert_equal(vars(model_from_workdir(workdir)), vars(read_model(tiny_run.folder)))
     with pytest.raises(InputError, match="no checkpoint at step 7"):
         model_from_workdir(workdir, 7)
+
+
+def test_an_old_checkpoint_that_a_kill_left_half_deleted_does_no_harm(tiny_run, tmp_path):
+    run = Workdir(shutil.copytree(tiny_run.folder.parent, tmp_path / "run"))
+    (run.checkpoints / "1/state").mkdir(parents=True)
+    with Checkpoints(run, keep=2) as checkpoints:
+        state, history = checkpoints.restore(last := checkpoints.steps[-1])
+        checkpoints.save(state._replace(step=np.array(last + 1)), history)
+    assert {int(path.name) for path in run.checkpoints.iterdir()} == {last, last + 1}
 
 
 def test_a_finished_run_is_left_alone_even_if_its_data_moved(

@@ -17,6 +17,8 @@ from easal_jax.training.config import check_config, default_config
 from easal_jax.training.optimizer import flatten, make_optimizer, partition, unflatten
 from easal_jax.training.step import Batch, Totals, Trainer, fixation_loss, kl_loss
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
 
 def made_up_batch(model, rows, images):
     random = np.random.default_rng(0)
@@ -108,6 +110,20 @@ def test_vgg_trains_alike_with_accumulation_padding_and_rematerialisation():
     assert len(jax.tree.leaves(state.optimizer_state)) == len(jax.tree.leaves(trained)) + 1
 
 
+def test_accumulation_over_cached_features_leaves_no_slow_loop_on_a_cpu():
+    config = default_config()
+    config.model.trunk.update(name="dinov2", image_size=(42, 42), depth=1, layers=(1,))
+    config.model.readout.update(sentiment=False, dilations=(1,))
+    config.accumulate = 2
+    model = check_config(config)
+    trainer = Trainer(model, config, total_steps=2)
+    batch = made_up_batch(model, trainer.layout.rows, 1)
+    features = np.zeros((len(batch.inputs), *model.trunk.grid(), model.trunk.channels), "float16")
+    params = {"readout": parameter_shapes(model)["readout"]}
+    text = trainer.validate.lower(params, {}, batch._replace(inputs=features)).as_text()
+    assert ("stablehlo.while" in text) == (jax.default_backend() != "cpu")
+
+
 @pytest.mark.parametrize("recipe", ["paper_emod", "finetune"])
 def test_the_full_size_step_lowers_for_gpus_and_tpus(repository, recipe):
     config = runpy.run_path(str(repository / f"configs/{recipe}.py"))["get_config"]()
@@ -117,11 +133,10 @@ def test_the_full_size_step_lowers_for_gpus_and_tpus(repository, recipe):
     trained, frozen = partition(parameter_shapes(model), config)
     state = jax.eval_shape(trainer.first_state, trained)
     traced = trainer.step.trace(state, frozen, made_up_batch(model, config.batch_size, 1))
-    for platform in ("cuda", "tpu"):
-        with jax.numpy_dtype_promotion("standard"):  # JAX's own attention needs it.
-            text = traced.lower(lowering_platforms=(platform,)).as_text()
-        assert "bf16" in text
-        assert "x{}x{}x3xui8".format(*model.trunk.image_size) in text
+    with jax.numpy_dtype_promotion("standard"):  # JAX's own attention needs it.
+        text = traced.lower(lowering_platforms=("cuda", "tpu")).as_text()
+    assert "bf16" in text
+    assert "x{}x{}x3xui8".format(*model.trunk.image_size) in text
 
 
 def test_the_step_needs_no_input_or_checkpoint_library():

@@ -1,0 +1,63 @@
+"""A limit on the size of files stands in for a full disk."""
+
+import contextlib
+import resource
+
+import numpy as np
+import pytest
+
+import easal_jax
+from easal_jax import InputError
+from easal_jax.model.folder import find_model
+from easal_jax.training.checkpoints import Checkpoints
+from easal_jax.training.curves import Curves
+from easal_jax.training.step import TrainState
+from easal_jax.training.workdir import Workdir
+
+LIMIT = 100_000
+
+
+@contextlib.contextmanager
+def full_disk():
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (LIMIT, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def test_the_checkpoint_before_stays(tmp_path, caplog):
+    run, params = Workdir(tmp_path), {"weights": np.random.default_rng(0).random(LIMIT)}
+    with Checkpoints(run, keep=1) as checkpoints:
+        checkpoints.save(TrainState(np.array(1), params, ()), {})
+    with (
+        pytest.raises(InputError, match="cannot be written: File too large; the earlier"),
+        full_disk(),
+        Checkpoints(run, keep=1) as checkpoints,
+    ):
+        checkpoints.save(TrainState(np.array(2), params, ()), {})
+    assert "Traceback" not in caplog.text
+    with Checkpoints(run, keep=1) as checkpoints:
+        assert checkpoints.steps == [1]
+        np.testing.assert_equal(checkpoints.restore(1)[0].params, params)
+        checkpoints.save(TrainState(np.array(2), params, ()), {})
+    assert [path.name for path in run.checkpoints.iterdir()] == ["2"]
+
+
+def test_curves_fail_at_once(tmp_path):
+    with (
+        pytest.raises(InputError, match="cannot be written: File too large"),
+        full_disk(),
+        contextlib.closing(Curves(tmp_path, 0)) as curves,
+    ):
+        curves.add_scalars(1, {"a" * LIMIT: 0.0})
+
+
+def test_an_earlier_export_stays_whole(tmp_path):
+    easal_jax.export(tmp_path, model="easal")
+    (tmp_path / "model_8x6.stablehlo").write_text("of the earlier export")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(InputError, match="cannot be written"), full_disk():
+        easal_jax.export(tmp_path, model=find_model("easal"))
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
