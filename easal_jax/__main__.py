@@ -3,6 +3,7 @@
 import sys
 
 from _affect_jax.cli import dispatch
+from easal_jax.memory import keep_freed_memory
 
 COMMANDS = {
     "predict": "Write a saliency map for each photograph.",
@@ -21,6 +22,7 @@ COMMANDS = {
 
 
 def main() -> int:
+    keep_freed_memory()
     return dispatch("easal_jax", COMMANDS)
 
 

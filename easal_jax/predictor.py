@@ -79,7 +79,9 @@ class Predictor:
         config, files = model.config, assign_weights(weights, [model])
         pretrained = checked_params(name, config.trunk, model.trunk_digest, files)
         self.trunk = FrozenTrunk(config.trunk, overlay(pretrained, model.trunk), method)
-        flat = {} if centre_bias else {"centre_bias": np.zeros_like(model.readout["centre_bias"])}
+        zero = np.zeros_like(model.readout["centre_bias"])
+        neutral = zero if model.neutral_bias is None else model.neutral_bias
+        flat = {} if centre_bias else {"centre_bias": neutral}
         self._readout = jax.device_put(model.readout | flat)
 
         classifier = model.classifier

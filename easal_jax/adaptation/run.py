@@ -25,7 +25,7 @@ from easal_jax.model_output import check_model_output, write_model_output
 from easal_jax.pretrained import Weights, assign_weights, checked_params
 from easal_jax.training.mesh import use_cpu_cores
 from easal_jax.training.scoring import Maps
-from easal_jax.training.start import add_trained_on
+from easal_jax.training_images import add_trained_on
 
 FOLDS = 5
 FEWEST_IMAGES = 10

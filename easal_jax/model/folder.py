@@ -36,6 +36,8 @@ class StoredModel:
         trained_on: For each dataset, the SHA-256 of each training image, by name.
         trunk: The trunk's parameters that were trained, which replace the pretrained ones.
         classifier: What gives a proposal its sentiment, where the user gives none.
+        neutral_bias: The readout's `centre_bias` with the preference for places switched off.
+            Only a finished run measures it; until then zero stands in.
     """
 
     config: ModelConfig
@@ -44,6 +46,7 @@ class StoredModel:
     trained_on: dict[str, dict[str, str]]
     trunk: Params = dataclasses.field(default_factory=dict)
     classifier: StoredClassifier | None = None
+    neutral_bias: np.ndarray | None = None
 
     @property
     def all_trained_on(self) -> dict[str, dict[str, str]]:
@@ -87,6 +90,8 @@ def write_model(folder: StrPath, model: StoredModel) -> None:
                 content = serialise_tree(tree)
                 outputs.enter_context(atomic_output(_file(folder, part))).write_bytes(content)
                 description[f"{part}_sha256"] = hashlib.sha256(content).hexdigest()
+        if model.neutral_bias is not None:
+            description["neutral_bias"] = model.neutral_bias.tolist()
         description |= {"trunk_digest": model.trunk_digest, "trained_on": model.trained_on}
         if classifier:
             description["classifier"] = classifier.describe()
@@ -120,12 +125,15 @@ def read_model(folder: StrPath) -> StoredModel:
             trunk = read_tree(checked("trunk"), _trunk_shapes(config), partial=digest is not None)
         if "classifier" in description:
             classifier = StoredClassifier.read(description["classifier"], checked("classifier"))
+        if (neutral := description.get("neutral_bias")) is not None:
+            neutral = np.asarray_chkfinite(neutral, np.float32)
+            neutral = neutral.reshape(config.readout.centre_bias_grid)
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{path}: cannot be read as a model's description: {cause}") from error
-    return StoredModel(config, readout, digest, trained_on, trunk, classifier)
+    return StoredModel(config, readout, digest, trained_on, trunk, classifier, neutral)
 
 
 def _file(folder: StrPath, part: str) -> Path:

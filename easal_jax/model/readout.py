@@ -3,16 +3,13 @@
 from typing import Any
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jax import Array
 
+from easal_jax.model.centre_bias import spread_bias
 from easal_jax.model.config import ModelConfig, ReadoutConfig
 from easal_jax.model.fusion import Fusion, Scene
 from easal_jax.sentiments import SENTIMENTS
-
-# Adam moves a weight by about its rate a step, too slowly for a bias that spans several nats.
-_CENTRE_BIAS_GAIN = 5.0
 
 
 class Readout(nn.Module):
@@ -47,7 +44,7 @@ class Readout(nn.Module):
         logits = jnp.stack(members)
 
         coarse_bias = self.param("centre_bias", nn.initializers.zeros, config.centre_bias_grid)
-        centre_bias = jax.image.resize(_CENTRE_BIAS_GAIN * coarse_bias, logits.shape[2:], "cubic")
+        centre_bias = spread_bias(coarse_bias, (logits.shape[2], logits.shape[3]))
         # Losses are linear in it, so training on it unnormalised trains each member for itself.
         mean = nn.log_softmax(logits + centre_bias[None, None], axis=(2, 3)).mean(axis=0)
         log_density = nn.log_softmax(mean, axis=(1, 2)) if config.members > 1 else mean

@@ -19,7 +19,8 @@ from easal_jax.sentiment import read_classifier
 from easal_jax.training.config import check_config, classifier_config
 from easal_jax.training.data import Data, read_data
 from easal_jax.training.optimizer import partition
-from easal_jax.training.start import Start, add_trained_on, find_earlier, make_start
+from easal_jax.training.start import Start, find_earlier, make_start
+from easal_jax.training_images import add_trained_on
 
 
 class Plan(NamedTuple):

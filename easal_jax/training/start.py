@@ -1,7 +1,6 @@
 """The weights that a run starts from: pretrained or random, and any of an earlier model's."""
 
 import dataclasses
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,16 +65,6 @@ def make_start(model: ModelConfig, config: ConfigDict, weights: StrPath | None) 
     readout = jax.device_get(jax.jit(init_readout, static_argnums=0)(model, key))
     start = Start(StoredModel(model, readout, digest, {}, trunk), pretrained, [])
     return _carry_over(start, earlier, config.init_from) if earlier else start
-
-
-def add_trained_on(first: Mapping[str, Mapping[str, str]], second: TrainedOn) -> TrainedOn:
-    """Both lists of training images. Two studies may each have an image of one name."""
-    merged = {dataset: dict(images) for dataset, images in first.items()}
-    for dataset, images in second.items():
-        known = merged.setdefault(dataset, {})
-        for name, digest in images.items():
-            known[name if known.get(name, digest) == digest else f"{name} ({digest[:8]})"] = digest
-    return merged
 
 
 def _carry_over(start: Start, earlier: StoredModel, name: str) -> Start:

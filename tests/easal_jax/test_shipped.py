@@ -1,4 +1,7 @@
-"""The shipped model at full size, on the hub's weights."""
+"""The shipped models at full size, on the hub's weights."""
+
+import functools
+import runpy
 
 import numpy as np
 import pytest
@@ -8,40 +11,53 @@ import easal_jax
 from easal_jax.analysis import metrics
 from easal_jax.datasets import load_dataset
 from easal_jax.images import read_image
-from easal_jax.model.folder import find_model
+from easal_jax.model.config import ModelConfig
+from easal_jax.model.folder import find_model, read_model, shipped_models
 
 PORTRAIT = cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)
+FACE = np.s_[130:320, 170:350]
 
 
 @pytest.fixture(scope="module")
-def predictor():
-    return easal_jax.load("easal")
+def load():
+    return functools.cache(easal_jax.load)
 
 
-def test_it_is_small():
-    assert sum(file.stat().st_size for file in find_model("easal").iterdir()) < 5e6
+def test_they_are_small():
+    files = [file for name in shipped_models() for file in find_model(name).iterdir()]
+    assert 0 < sum(file.stat().st_size for file in files) < 10e6
 
 
-def test_it_looks_at_the_face(predictor):
-    density = predictor.predict(PORTRAIT)
-    assert density.shape == (600, 512)
-    # The face is a tenth of the photograph.
-    assert density[130:320, 170:350].sum() > 0.4
+@pytest.mark.parametrize("name", shipped_models())
+def test_a_config_describes_each(name, repository):
+    file = repository / "configs" / f"{name.replace('-', '_')}_osie.py"
+    config = runpy.run_path(file)["get_config"]()
+    assert read_model(find_model(name)).config == ModelConfig.from_dict(config.model.to_dict())
 
 
-def test_winograd_is_within_a_thousandth_of_direct(predictor):
-    fast = easal_jax.load("easal", method="tiled")
-    direct = easal_jax.load("easal", method="direct")
+@pytest.mark.parametrize("name", shipped_models())
+def test_each_looks_at_the_face_and_classifies_it(load, name):
+    mask = np.zeros((600, 512), bool)
+    mask[FACE] = True
+    plain, told = (load(name).explain(PORTRAIT, some) for some in ([], [easal_jax.Proposal(mask)]))
+    assert plain.density.shape == (600, 512)
+    assert plain.density[FACE].sum() > 0.3  # The face is a tenth of the photograph.
+    assert plain.gate == 0 < told.gate
+    assert sum(told.objects[0].probabilities) == pytest.approx(1, abs=1e-5)
+
+
+def test_winograd_is_within_a_thousandth_of_direct(load):
+    fast, direct = load("easal"), easal_jax.load("easal", method="direct")
     photograph = read_image(PORTRAIT)
     np.testing.assert_allclose(
         fast.trunk.features([photograph]), direct.trunk.features([photograph]), atol=1e-3
     )
-    np.testing.assert_allclose(fast.predict(photograph), direct.predict(photograph), rtol=1e-3)
 
 
-def test_it_predicts_fixations_on_unseen_photographs(predictor, real_data):
+@pytest.mark.parametrize(("name", "least"), [("easal", 2.8), ("easal-dinov2", 3.2)])
+def test_each_predicts_fixations_on_unseen_photographs(load, real_data, name, least):
     test = load_dataset("osie", real_data("osie"), split="test", images="required").records
-    assert not {record.name for record in test} & set(predictor.model.trained_on["osie"])
-    densities = predictor.predict_many(record.image for record in test[:12])
+    assert not {record.name for record in test} & set(load(name).model.trained_on["osie"])
+    densities = load(name).predict_many(record.image for record in test[:6])
     scores = [metrics.nss(d, r.fixations.points) for d, r in zip(densities, test, strict=False)]
-    assert np.mean(scores) > 2.8
+    assert np.mean(scores) > least

@@ -23,8 +23,8 @@ from easal_jax.training.config import check_config, classifier_config
 from easal_jax.training.optimizer import partition
 from easal_jax.training.pipeline import Batches
 from easal_jax.training.plan import make_plan
-from easal_jax.training.start import add_trained_on
 from easal_jax.training.workdir import Workdir
+from easal_jax.training_images import add_trained_on
 from easal_jax.trunk import FrozenTrunk
 
 
