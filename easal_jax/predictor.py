@@ -79,9 +79,7 @@ class Predictor:
         config, files = model.config, assign_weights(weights, [model])
         pretrained = checked_params(name, config.trunk, model.trunk_digest, files)
         self.trunk = FrozenTrunk(config.trunk, overlay(pretrained, model.trunk), method)
-        zero = np.zeros_like(model.readout["centre_bias"])
-        neutral = zero if model.neutral_bias is None else model.neutral_bias
-        flat = {} if centre_bias else {"centre_bias": neutral}
+        flat = {} if centre_bias else {"centre_bias": _neutral_bias(name, model)}
         self._readout = jax.device_put(model.readout | flat)
 
         classifier = model.classifier
@@ -197,6 +195,17 @@ class Predictor:
         user = f"{self.name}'s classifier"
         params = checked_params(user, classifier.trunk, classifier.trunk_digest, files)
         return FrozenTrunk(classifier.trunk, params, self.trunk.method)
+
+
+def _neutral_bias(name: str, model: StoredModel) -> np.ndarray:
+    if model.neutral_bias is not None:
+        return model.neutral_bias
+    bias = model.readout["centre_bias"]
+    if bias.size > 1 and not model.config.readout.linear:
+        raise InputError(
+            f"{name}: its centre bias cannot be switched off, since only a finished run measures it"
+        )
+    return np.zeros_like(bias)
 
 
 @jax.jit(static_argnames="config")

@@ -37,7 +37,7 @@ class StoredModel:
         trunk: The trunk's parameters that were trained, which replace the pretrained ones.
         classifier: What gives a proposal its sentiment, where the user gives none.
         neutral_bias: The readout's `centre_bias` with the preference for places switched off.
-            Only a finished run measures it; until then zero stands in.
+            Only a finished run measures it.
     """
 
     config: ModelConfig

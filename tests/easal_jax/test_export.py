@@ -60,7 +60,8 @@ def test_any_checkpoint_of_an_unfinished_run(unfinished, tiny_run, tmp_path, cap
 
     (out / "model_8x6.stablehlo").write_text("of the earlier model")
     assert easal_jax.export(out, workdir=unfinished).step > 7
-    np.testing.assert_equal(vars(read_model(out)), vars(read_model(tiny_run.folder)))
+    finished = vars(read_model(tiny_run.folder)) | {"neutral_bias": None}
+    np.testing.assert_equal(vars(read_model(out)), finished)
     assert not list(out.glob("*.stablehlo"))
     for taken in (unfinished, unfinished / "model"):
         with pytest.raises(InputError, match="holds another model or run"):

@@ -1,4 +1,7 @@
+import dataclasses
+
 import numpy as np
+import pytest
 from scipy.special import softmax
 
 import easal_jax
@@ -27,3 +30,7 @@ def test_a_finished_run_stores_it_and_the_switch_uses_it(tiny_run, tiny_weights,
     )
     assert on.model.neutral_bias.shape == (9, 11)
     assert abs(central_off - 0.25) < abs(central_on - 0.25) - 0.02
+
+    unfinished = dataclasses.replace(on.model, neutral_bias=None)
+    with pytest.raises(easal_jax.InputError, match="only a finished run measures it"):
+        easal_jax.Predictor("checkpoint", unfinished, tiny_weights, centre_bias=False)

@@ -53,7 +53,8 @@ def test_it_learns_and_reports_what_predict_gives(tiny_run, tiny_weights, spot_s
 
 def test_the_last_checkpoint_is_the_model(tiny_run):
     workdir = tiny_run.folder.parent
-    np.testing.assert_equal(vars(model_from_workdir(workdir)), vars(read_model(tiny_run.folder)))
+    finished = vars(read_model(tiny_run.folder)) | {"neutral_bias": None}
+    np.testing.assert_equal(vars(model_from_workdir(workdir)), finished)
     with pytest.raises(InputError, match="no checkpoint at step 7"):
         model_from_workdir(workdir, 7)
 
