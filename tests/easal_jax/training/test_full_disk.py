@@ -2,6 +2,8 @@
 
 import contextlib
 import resource
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -27,17 +29,14 @@ def full_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
-def test_the_checkpoint_before_stays(tmp_path, caplog):
+def test_the_checkpoint_before_stays(tmp_path):
     run, params = Workdir(tmp_path), {"weights": np.random.default_rng(0).random(LIMIT)}
     with Checkpoints(run, keep=1) as checkpoints:
         checkpoints.save(TrainState(np.array(1), params, ()), {})
-    with (
-        pytest.raises(InputError, match="cannot be written: File too large; the earlier"),
-        full_disk(),
-        Checkpoints(run, keep=1) as checkpoints,
-    ):
-        checkpoints.save(TrainState(np.array(2), params, ()), {})
-    assert "Traceback" not in caplog.text
+    # In its own process, since TensorStore's other writes may call back after the failure.
+    failed = subprocess.run([sys.executable, __file__, tmp_path], capture_output=True, text=True)
+    assert "cannot be written: File too large; the earlier" in failed.stdout
+    assert "/orbax/" not in failed.stderr  # As in a traceback.
     with Checkpoints(run, keep=1) as checkpoints:
         assert checkpoints.steps == [1]
         np.testing.assert_equal(checkpoints.restore(1)[0].params, params)
@@ -61,3 +60,12 @@ def test_an_earlier_export_stays_whole(tmp_path):
     with pytest.raises(InputError, match="cannot be written"), full_disk():
         easal_jax.export(tmp_path, model=find_model("easal"))
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+if __name__ == "__main__":
+    weights = {"weights": np.random.default_rng(1).random(LIMIT)}
+    try:
+        with full_disk(), Checkpoints(Workdir(sys.argv[1]), keep=1) as on_full_disk:
+            on_full_disk.save(TrainState(np.array(2), weights, ()), {})
+    except InputError as error:
+        sys.stdout.write(str(error))
