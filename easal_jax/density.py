@@ -32,6 +32,12 @@ def read_out(
     return jax.nn.softmax(jax.image.resize(log_density, finer, "cubic"), axis=(1, 2))
 
 
+@jax.jit(static_argnames="config")
+def gate_opening(config: ReadoutConfig, params: dict[str, Any], scene: Scene) -> Array:
+    """The gate [batch] of a readout that has a sentiment branch. It needs no features."""
+    return Readout(config).bind({"params": params}).fusion.opening(scene)
+
+
 def resize_density(density: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """The float32 density at (height, width), summing to 1."""
     resized = resize(density, size)

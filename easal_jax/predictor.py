@@ -15,7 +15,7 @@ from jax import Array
 from _affect_jax.errors import InputError
 from _affect_jax.files import StrPath
 from easal_jax.defaults import DEFAULT_MODEL, PRECISIONS
-from easal_jax.density import read_out, resize_density
+from easal_jax.density import gate_opening, read_out, resize_density
 from easal_jax.images import as_pixels
 from easal_jax.model.config import ReadoutConfig
 from easal_jax.model.folder import StoredModel, find_model, read_model
@@ -25,8 +25,8 @@ from easal_jax.model.readout import Readout
 from easal_jax.model.trunks import Params, overlay
 from easal_jax.parallel import default_workers, map_batches
 from easal_jax.pretrained import Weights, assign_weights, checked_params
-from easal_jax.proposals.labelling import Labeller, lacks_sentiment
-from easal_jax.proposals.proposal import Proposal, check_proposals
+from easal_jax.proposals.labelling import Labeller
+from easal_jax.proposals.proposal import Proposal, check_proposals, lacks_sentiment
 from easal_jax.proposals.scene import make_scene
 from easal_jax.trunk import FrozenTrunk
 
@@ -178,7 +178,7 @@ class Predictor:
             scenes = [make_scene(*pair, grid) for pair in zip(proposals, shapes, strict=True)]
             scenes += scenes[:1] * (len(images) - len(scenes))
             scene = Scene(*map(np.stack, zip(*scenes, strict=True)))
-            gates = np.asarray(_opening(config, self._readout, scene))
+            gates = np.asarray(gate_opening(config, self._readout, scene))
         if features is None:
             features = self.trunk(_fuse_early(config, self._readout, images, scene))
         grids = np.asarray(read_out(config, self._readout, features, scene))
@@ -206,11 +206,6 @@ def _neutral_bias(name: str, model: StoredModel) -> np.ndarray:
             f"{name}: its centre bias cannot be switched off, since only a finished run measures it"
         )
     return np.zeros_like(bias)
-
-
-@jax.jit(static_argnames="config")
-def _opening(config: ReadoutConfig, params: Params, scene: Scene) -> Array:
-    return Readout(config).bind({"params": params}).fusion.opening(scene)
 
 
 @jax.jit(static_argnames="config")

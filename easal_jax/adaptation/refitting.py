@@ -66,8 +66,7 @@ class Refitter:
         config: ConfigDict,
         progress: bool,
     ) -> None:
-        readout = dataclasses.replace(model.config.readout, sentiment=False)
-        self.shape, self._config = dataclasses.replace(model.config, readout=readout), config
+        self.shape, self._config = model.config.without_sentiment(), config
         start = Start(dataclasses.replace(model, config=self.shape), pretrained, [])
         data = Data(dataset, hashes, "", Objects(dataset, config.data, 0))
         supply = Supply(start, config, weights=None, cached=True, progress=progress)

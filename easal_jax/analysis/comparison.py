@@ -21,12 +21,13 @@ from easal_jax.analysis.proposed_objects import proposals_remark
 from easal_jax.analysis.sentiment_effects import ANY_COMPLEXITY, COMPLEXITIES
 from easal_jax.datasets.masks import resize_patch
 from easal_jax.datasets.reading import NameIndex
-from easal_jax.datasets.record import Dataset, Record
+from easal_jax.datasets.record import Dataset, Record, union
 from easal_jax.images import resize
 from easal_jax.overlay import outline_objects
 from easal_jax.parallel import default_workers, map_batches
 from easal_jax.predictor import Prediction, Predictor
 from easal_jax.proposals import Proposal, ProposalFile
+from easal_jax.proposals.proposal import labelled_proposals
 
 CELL_GRID = (19, 25)
 TOP_CELLS = 5
@@ -234,9 +235,7 @@ def _compare_batch(
 ) -> list[_Compared]:
     photographs = [record.pixels() for record in records]
     objects: list[Sequence[Proposal]] = [
-        proposals.for_record(record)
-        if proposals
-        else [Proposal(one.patch(), one.sentiment, shape=one.shape) for one in record.objects]
+        proposals.for_record(record) if proposals else labelled_proposals(record)
         for record in records
     ]
     # The first classifier labels the objects for both, so that both see the same scene.
@@ -255,9 +254,7 @@ def _compare_batch(
 def _measure(record: Record, names: Sequence[str], predictions: list[Prediction]) -> _Compared:
     objects = predictions[0].objects
     patches = [one.patch for one in objects if one.sentiment != "neutral"]
-    emotional = np.zeros(record.shape, bool)
-    for patch in patches:
-        emotional[patch.window] |= patch.mask
+    emotional = union(patches, record.shape)
     context = CONTEXTS[len({one.sentiment for one in objects}) > 1] if objects else None
     row: dict[str, Any] = {"image": record.name, "objects": len(objects), "sentiments": context}
     row["emotional_objects"] = len(patches)

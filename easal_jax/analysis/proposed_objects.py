@@ -11,6 +11,7 @@ from _affect_jax.errors import InputError
 from easal_jax.datasets.record import Dataset, LabelledObject, Patch, Record
 from easal_jax.parallel import default_workers, map_batches
 from easal_jax.proposals.object_table import MODEL_LABELLED, source_of
+from easal_jax.proposals.proposal import lacks_sentiment
 from easal_jax.proposals.reading import ProposalFile
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def _label(
     proposals: ProposalFile, model: "Predictor | None", records: list[Record]
 ) -> list[list[_Label]]:
     found = {record: proposals.for_record(record) for record in records}
-    wanted = [record for record in records if any(not one.sentiment for one in found[record])]
+    wanted = [record for record in records if lacks_sentiment(found[record])]
     if model and wanted:
         scenes = [(record.pixels(), found[record]) for record in wanted]
         found.update(zip(wanted, model.label_batch(scenes), strict=True))

@@ -60,6 +60,14 @@ class Patch(NamedTuple):
         return slice(self.top, self.top + height), slice(self.left, self.left + width)
 
 
+def union(patches: Iterable[Patch], shape: tuple[int, int]) -> np.ndarray:
+    """The boolean mask of all these patches, over a whole image of (height, width)."""
+    mask = np.zeros(shape, bool)
+    for patch in patches:
+        mask[patch.window] |= patch.mask
+    return mask
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class LabelledObject:
     """An outlined object.
@@ -78,9 +86,7 @@ class LabelledObject:
 
     def mask(self) -> np.ndarray:
         """The boolean mask over the whole image."""
-        mask, patch = np.zeros(self.shape, bool), self.patch()
-        mask[patch.window] = patch.mask
-        return mask
+        return union([self.patch()], self.shape)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

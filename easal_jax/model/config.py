@@ -165,6 +165,10 @@ class ModelConfig:
             TrunkConfig.from_dict(fields["trunk"]), ReadoutConfig.from_dict(fields["readout"])
         )
 
+    def without_sentiment(self) -> "ModelConfig":
+        """The same network without its sentiment branch: the paper's N-EASal."""
+        return dataclasses.replace(self, readout=dataclasses.replace(self.readout, sentiment=False))
+
     def output_grid(self, shape: Size | None = None) -> Size:
         """Rows and columns of the readout's density, for an image of (height, width)."""
         rows, columns = self.trunk.grid(shape)

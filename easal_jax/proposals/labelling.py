@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from easal_jax.proposals.proposal import Proposal
+from easal_jax.proposals.proposal import Proposal, lacks_sentiment
 from easal_jax.sentiment.classifier import StoredClassifier
 from easal_jax.sentiments import SENTIMENTS
 from easal_jax.trunk import FrozenTrunk
@@ -48,8 +48,3 @@ class Labeller:
         for place, probabilities in zip(places, found, strict=True):
             one = objects[place] = objects[place].with_sentiment(SENTIMENTS[probabilities.argmax()])
             one.model_labelled, one.probabilities = True, probabilities
-
-
-def lacks_sentiment(proposals: Sequence[Proposal]) -> bool:
-    """Whether any is left to a classifier."""
-    return any(one.sentiment is None for one in proposals)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from _affect_jax.errors import InputError
-from easal_jax.datasets.record import Patch
+from easal_jax.datasets.record import Patch, Record, union
 from easal_jax.sentiments import SENTIMENTS
 
 
@@ -55,9 +55,7 @@ class Proposal:
     @property
     def mask(self) -> np.ndarray:
         """The boolean mask over the whole image."""
-        mask = np.zeros(self.shape, bool)
-        mask[self.patch.window] = self.patch.mask
-        return mask
+        return union([self.patch], self.shape)
 
     @property
     def area(self) -> float:
@@ -87,3 +85,13 @@ def check_proposals(proposals: Iterable[object], shape: tuple[int, int]) -> None
             raise InputError(
                 f"proposal {number}: its mask is {proposal.shape}, but the image is {shape}"
             )
+
+
+def labelled_proposals(record: Record) -> list[Proposal]:
+    """A dataset's own objects, with their sentiments."""
+    return [Proposal(one.patch(), one.sentiment, shape=one.shape) for one in record.objects]
+
+
+def lacks_sentiment(proposals: Iterable[Proposal]) -> bool:
+    """Whether any is left to a classifier."""
+    return any(one.sentiment is None for one in proposals)

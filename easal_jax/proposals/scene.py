@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from _affect_jax.errors import InputError
+from easal_jax.datasets.record import union
 from easal_jax.images import resize
 from easal_jax.model.fusion import Scene
 from easal_jax.proposals.proposal import Proposal, check_proposals
@@ -23,8 +24,5 @@ def make_scene(
     masks = np.zeros((*grid, len(SENTIMENTS)), np.float32)
     for channel, sentiment in enumerate(SENTIMENTS):
         if patches := [one.patch for one in proposals if one.sentiment == sentiment]:
-            merged = np.zeros(image_size, bool)
-            for patch in patches:
-                merged[patch.window] |= patch.mask
-            masks[..., channel] = resize(merged.astype(np.float32), grid)
+            masks[..., channel] = resize(union(patches, image_size).astype(np.float32), grid)
     return Scene(masks, np.array([len(sentiments), len(set(sentiments))], np.float32))

@@ -11,7 +11,7 @@ from easal_jax.model.config import TrunkConfig
 from easal_jax.model.fusion import Scene
 from easal_jax.parallel import default_workers, map_batches
 from easal_jax.proposals import Proposal, make_scene, read_proposals
-from easal_jax.proposals.labelling import lacks_sentiment
+from easal_jax.proposals.proposal import labelled_proposals, lacks_sentiment
 
 
 class Objects:
@@ -52,7 +52,7 @@ class Objects:
                 objects = self.proposals.for_record(record)
                 objects = label(record, objects) if lacks_sentiment(objects) else objects
             else:
-                objects = [Proposal(o.patch(), o.sentiment, shape=o.shape) for o in record.objects]
+                objects = labelled_proposals(record)
             return [make_scene(objects, record.shape, trunk.grid(record.shape))]
 
         made = map_batches(scene, dataset, batch_size=1, workers=default_workers())

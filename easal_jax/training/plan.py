@@ -12,7 +12,6 @@ from _affect_jax.files import StrPath
 from _affect_jax.provenance import sha256
 from easal_jax.analysis.contestants import Contestant, without_training_images
 from easal_jax.datasets import Dataset, take_split
-from easal_jax.model.config import ModelConfig
 from easal_jax.model.folder import DESCRIPTION_FILE, StoredModel
 from easal_jax.model.weights import serialise_tree
 from easal_jax.sentiment import read_classifier
@@ -68,7 +67,7 @@ def make_plan(config: ConfigDict, weights: StrPath | None) -> Plan:
             f"{config.data.proposals}: has no proposal for a training image that scores at least "
             f"data.proposal_threshold, {config.data.proposal_threshold:g}"
         )
-    start = make_start(shape if has_branch else _without_branch(shape), config, weights)
+    start = make_start(shape if has_branch else shape.without_sentiment(), config, weights)
     if shape.readout.sentiment and not has_branch:
         start.notes.append("The training images have no objects, so there is no sentiment branch.")
     partition(start.params, config)
@@ -99,7 +98,3 @@ def make_plan(config: ConfigDict, weights: StrPath | None) -> Plan:
     plan = Plan(data, training, held_out, start._replace(model=model), inputs)
     plan.unseen_by(model)
     return plan
-
-
-def _without_branch(shape: ModelConfig) -> ModelConfig:
-    return dataclasses.replace(shape, readout=dataclasses.replace(shape.readout, sentiment=False))

@@ -13,12 +13,11 @@ from ml_collections import ConfigDict
 from _affect_jax.tables import write_table
 from easal_jax.analysis.evaluation import evaluate
 from easal_jax.datasets import Dataset, Record
-from easal_jax.density import read_out, resize_density
+from easal_jax.density import gate_opening, read_out, resize_density
 from easal_jax.images import resize
 from easal_jax.model.config import ModelConfig
 from easal_jax.model.easal import EASal
 from easal_jax.model.fusion import Scene
-from easal_jax.model.readout import Readout
 from easal_jax.model.trunks import Params
 from easal_jax.training.examples import Example
 from easal_jax.training.step import apply_network
@@ -60,7 +59,8 @@ class Maps:
         return resize_density(np.asarray(grid)[0], example.record.shape)
 
     def gate(self, example: Example) -> float:
-        return float(_gate(self._model, self._params["readout"], _batch_of_one(example.scene))[0])
+        scene = _batch_of_one(example.scene)
+        return float(gate_opening(self._model.readout, self._params["readout"], scene)[0])
 
     def _features(self, example: Example, scene: Scene | None) -> Any:
         if example.features:
@@ -122,11 +122,3 @@ def score(
 
 def _batch_of_one(scene: Scene | None) -> Any:
     return jax.tree.map(lambda part: part[None], scene)
-
-
-@jax.jit(static_argnums=0)
-def _gate(model: ModelConfig, params: Params, scene: Scene) -> jax.Array:
-    unused = jax.numpy.zeros((*np.shape(scene.masks)[:3], model.trunk.channels))
-    outputs: Any = Readout(model.readout).apply({"params": params}, unused, scene)
-    gate: jax.Array = outputs[1]["gate"]
-    return gate

@@ -17,8 +17,6 @@ from easal_jax.model.trunks import Params, load_pretrained, make_trunk, overlay
 from easal_jax.training.optimizer import flatten, unflatten
 from easal_jax.training.workdir import Workdir
 
-TrainedOn = dict[str, dict[str, str]]
-
 
 class Start(NamedTuple):
     """A model before training, the pretrained trunk under it, and what the user should know."""
