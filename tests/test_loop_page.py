@@ -50,7 +50,7 @@ def test_the_guide_runs(study, request, repository, tmp_path):
         recipe.replace("return config", f"config.affect.update({tiny.to_dict()!r}); return config")
     )
     first_model = f"--model={request.getfixturevalue('tiny_affect_run').folder.parent}"
-    page = (repository / "docs" / "bt-loop.md").read_text().replace("\\\n", "")
+    page = (repository / "docs/guides/bt-loop.md").read_text().replace("\\\n", "")
     blocks = re.findall(r"```(\w*)\n(.*?)```", page, re.DOTALL)
     commands = [line for kind, text in blocks if not kind for line in text.splitlines()]
     for program, *arguments in map(shlex.split, commands):

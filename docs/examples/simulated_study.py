@@ -1,4 +1,4 @@
-"""Writes the study that docs/own-study.md works through. Its observers are simulated.
+"""Writes the study that docs/guides/own-study.md works through. Its observers are simulated.
 
     python docs/examples/simulated_study.py study
 

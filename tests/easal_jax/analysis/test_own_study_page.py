@@ -1,4 +1,4 @@
-"""Runs docs/own-study.md from top to bottom. What it shows as printed must be printed."""
+"""Runs docs/guides/own-study.md from top to bottom. What it shows as printed must be printed."""
 
 import re
 import runpy
@@ -52,7 +52,7 @@ def check_results(page):
 
 
 def test_the_worked_study(repository, tiny_model, capsys):
-    page = (repository / "docs/own-study.md").read_text(encoding="utf-8")
+    page = (repository / "docs/guides/own-study.md").read_text(encoding="utf-8")
     printed = ""
     for language, block in re.findall(r"^```(\w*)\n(.*?)^```", page, re.DOTALL | re.MULTILINE):
         if language == "text":
