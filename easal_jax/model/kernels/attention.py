@@ -8,7 +8,6 @@ from easal_jax.model.method import Method, precision_of
 
 # One head's scores for so many queries stay in cache, and are still worth sharing between cores.
 _QUERIES_PER_TILE = 352
-_VECTOR = 16
 
 
 def attend(queries: Array, keys: Array, values: Array, method: Method) -> Array:
@@ -20,22 +19,26 @@ def attend(queries: Array, keys: Array, values: Array, method: Method) -> Array:
 
 
 def _attend_in_tiles(queries: Array, keys: Array, values: Array) -> Array:
-    """With queries on the last axis, the softmax needs no sums across a vector register."""
+    """One head and one tile of queries at a time."""
     batch, tokens, heads, channels = queries.shape
     count = max(1, round(tokens / _QUERIES_PER_TILE))
-    padded = jnp.pad(queries, ((0, 0), (0, -tokens % (count * _VECTOR)), (0, 0), (0, 0)))
-    tiles = padded.reshape(batch, count, -1, heads, channels).transpose(0, 3, 1, 4, 2)
-    by_head = tiles, keys.transpose(0, 2, 1, 3), values.transpose(0, 2, 3, 1)
-    attended = lax.map(_one_head, [lax.collapse(part, 0, 2) for part in by_head])
-    return attended.reshape(tiles.shape).transpose(0, 2, 4, 1, 3).reshape(padded.shape)[:, :tokens]
+    padded = jnp.pad(queries, ((0, 0), (0, -tokens % count), (0, 0), (0, 0)))
+    tiles = padded.swapaxes(1, 2).reshape(batch * heads, count, -1, channels)
+    keys = lax.collapse(keys.transpose(0, 2, 3, 1), 0, 2)
+    values = lax.collapse(values.swapaxes(1, 2), 0, 2)
+    attended = lax.map(_one_head, (tiles, keys, values))
+    return attended.reshape(batch, heads, -1, channels).swapaxes(1, 2)[:, :tokens]
 
 
-def _one_head(parts: list[Array]) -> Array:
-    """Queries [tiles, channels, queries], keys [tokens, channels], values [channels, tokens]."""
+def _one_head(parts: tuple[Array, Array, Array]) -> Array:
+    """Queries [tiles, queries, channels], keys [channels, tokens], values [tokens, channels]."""
     tiles, keys, values = parts
 
     @jax.checkpoint
     def one_tile(queries: Array) -> Array:
-        return values @ jax.nn.softmax(keys @ queries, axis=0)
+        # With a row a query, XLA fuses the first product, the maximum and the exponential.
+        scores = queries @ keys
+        weights = jnp.exp(scores - lax.stop_gradient(scores.max(axis=1, keepdims=True)))
+        return weights @ values / weights.sum(axis=1, keepdims=True)
 
     return lax.map(one_tile, tiles)
