@@ -51,6 +51,8 @@ class Readout(nn.Module):
         used = scene if config.sentiment else None
         gate = jnp.zeros(len(features)) if used is None else self.fusion.opening(used)
         named = {"fused": fused, "gate": gate, "centre_bias": centre_bias, "members_mean": mean}
+        # What the softmax divides away: how strongly the whole image draws gaze.
+        named["log_pull"] = nn.logsumexp(logits.mean(axis=0) + centre_bias[None], axis=(1, 2))
         return log_density, named
 
     @nn.nowrap
