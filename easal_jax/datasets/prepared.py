@@ -72,6 +72,7 @@ def prepare(
         fold: The fold that TFDS's own splits follow. The first five are recorded as well.
         options: For the record of the run.
     """
+    dataset.require_people("prepare")
     name = name or f"easal_{dataset.name}"
     folder = prepared_folder(name, data_dir)
     _check_replaceable(folder, dataset)

@@ -32,6 +32,7 @@ def dataset_record(dataset: Dataset, other_inputs: Iterable[Path] = ()) -> dict[
         "left_out_names": dataset.named,
         "dataset": {
             "label": dataset.label,
+            "simulated": dataset.simulated,
             "images": len(dataset),
             "sigma": dataset.sigma,
             "read_as": dataset.read_as,

@@ -12,6 +12,7 @@ from PIL import Image
 
 from _affect_jax.errors import InputError, name_some
 from _affect_jax.images import read_as_stored, read_upright
+from easal_jax.datasets.simulated import is_simulated, refusal, simulation_remark
 from easal_jax.datasets.study import Rectangle
 from easal_jax.datasets.tally import TalliedWarning, Tally
 
@@ -150,6 +151,11 @@ class Record:
         """(height, width)."""
         return self.height, self.width
 
+    @property
+    def simulated(self) -> bool:
+        """Whether any of its observers is simulated."""
+        return any(is_simulated(viewing.observer) for viewing in self.viewings)
+
     def pixels(self) -> np.ndarray:
         """The image as the observers saw it: uint8, of shape (height, width, 3)."""
         if self.image is None:
@@ -200,8 +206,22 @@ class Dataset:
 
     @property
     def label(self) -> str:
-        """The name and the remarks, for titles and captions."""
-        return f"{self.name} ({'; '.join(self.remarks)})" if self.remarks else self.name
+        """The name and the remarks, for titles and captions. It says if gaze is simulated."""
+        remarks = list(filter(None, [self._simulation_remark(), *self.remarks]))
+        return f"{self.name} ({'; '.join(remarks)})" if remarks else self.name
+
+    @property
+    def simulated(self) -> bool:
+        """Whether any of its observers is simulated."""
+        return any(record.simulated for record in self)
+
+    def require_people(self, purpose: str) -> None:
+        """Fails, naming `purpose`, if any observer is simulated."""
+        if remark := self._simulation_remark():
+            raise InputError(f"{self.fixations_path or self.name}: {refusal(remark, purpose)}")
+
+    def _simulation_remark(self) -> str:
+        return simulation_remark({one.observer for record in self for one in record.viewings})
 
     def subset(self, records: Iterable[Record], remark: str = "") -> "Dataset":
         """The same dataset with only these records, labelled so."""

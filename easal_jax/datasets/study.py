@@ -10,7 +10,7 @@ from _affect_jax.errors import InputError, name_some
 
 COLUMNS = (
     *("image", "observer", "x", "y", "order", "trial", "group"),
-    *("onset", "image_onset", "duration", "time", "event", "eye"),
+    *("onset", "image_onset", "duration", "time", "event", "eye", "simulated"),
 )
 EYES = ("right", "left")
 ROWS = ("fixations", "samples")

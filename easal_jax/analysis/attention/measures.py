@@ -35,6 +35,7 @@ def human_consensus(fixating: ArrayLike, observers: ArrayLike) -> np.ndarray:
 
 def usable_for_attention(dataset: Dataset) -> Dataset:
     """The images with objects and at least two observers, between whom there can be consensus."""
+    dataset.require_people("attention")
     labelled = [record for record in dataset if record.objects]
     if not labelled:
         raise InputError(

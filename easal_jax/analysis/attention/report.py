@@ -72,6 +72,7 @@ def analyse_attention(
         model: Whose classifier labels the proposals that have no sentiment.
         progress: Show a progress bar on a terminal while it does.
     """
+    dataset.require_people("attention")
     if proposals:
         from easal_jax.analysis.attention.proposed_objects import with_proposals
 

@@ -106,6 +106,7 @@ def compare(
         show: The images to show instead.
         progress: Show a progress bar on a terminal.
     """
+    dataset.require_people("compare")
     if len(models) not in (1, 2):
         raise InputError(f"give two models to compare, or one, not {len(models)}")
     for name, predictor in models.items():

@@ -20,6 +20,7 @@ from easal_jax.analysis.results.page import (
     shortened,
 )
 from easal_jax.datasets import Dataset, Fixations, Record, Region
+from easal_jax.datasets.simulated import SIMULATED_PREFIX, is_simulated
 from easal_jax.prediction.overlay import heat_overlay
 
 _MOST_GROUPS = 6
@@ -102,9 +103,15 @@ def scanpath_figure(
             _outline(axes, panel.regions, colours)
             _scanpath(axes, record.fixations.select(np.asarray(record.fixations.viewing) == index))
             observer, _, group = record.viewings[index]
-            name = f"observer {observer}" if observer.isdigit() else shortened(observer)
+            name = _observer_tag(observer)
             _tag(axes, f"{name} ({shortened(group)})" if group else name)
     return figure
+
+
+def _observer_tag(observer: str) -> str:
+    if is_simulated(observer):
+        return f"simulated {shortened(observer[len(SIMULATED_PREFIX) :])}"
+    return f"observer {observer}" if observer.isdigit() else shortened(observer)
 
 
 def _groups(dataset: Dataset) -> list[str]:

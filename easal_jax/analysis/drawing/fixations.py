@@ -65,6 +65,8 @@ def draw_record(record: Record) -> Image.Image:
         pen.line((column - arm, row - arm, column + arm, row + arm), _OUTSIDE, stroke)
         pen.line((column - arm, row + arm, column + arm, row - arm), _OUTSIDE, stroke)
     caption = f"{record.name}: {len(fixations):,} on the image, {len(outside):,} outside"
+    if record.simulated:
+        caption = f"SIMULATED gaze on {caption}"
     font = ImageFont.load_default(margin * 0.45)
     pen.text((margin, margin / 2), caption.replace("\n", " "), "white", font, anchor="lm")
     return canvas

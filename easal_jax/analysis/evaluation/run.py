@@ -48,6 +48,7 @@ def evaluate(
         baselines: Also score the centre prior and, where observers are known, the other observers.
         progress: Show a progress bar on a terminal.
     """
+    dataset.require_people("evaluate")
     if not metrics or set(metrics) - set(METRIC_BY_NAME):
         raise InputError(f"metrics: choose from {', '.join(METRICS)}, not {name_some(metrics)}")
     if {CENTRE_PRIOR, HUMAN} & models.keys() or not (models or baselines):

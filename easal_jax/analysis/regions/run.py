@@ -22,6 +22,7 @@ from easal_jax.analysis.regions.measures import KEYS, Looks, find_looks, measure
 from easal_jax.analysis.regions.names import DEFAULT_REFERENCES, MEASURES
 from easal_jax.analysis.regions.time_course import time_course_table
 from easal_jax.datasets import Dataset, RegionSet, dataset_regions
+from easal_jax.datasets.simulated import SIMULATED_COLUMN, SIMULATED_PREFIX
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -126,7 +127,7 @@ def analyse_regions(
 
     rows = with_codes(measures.join(covariates, on=("image", "region"), maintain_order="left"))
     known = [name for name in MEASURES if measures[name].count()]
-    return RegionAnalysis(
+    analysis = RegionAnalysis(
         dataset=dataset,
         by=by,
         kinds=kinds,
@@ -140,6 +141,20 @@ def analyse_regions(
         model=maps.name,
         settings={"margin": margin, "overlap": overlap, "by": by, "model": maps.settings},
         files=(*regions.files, *maps.files, *([Path(shares)] if shares is not None else [])),
+    )
+    return _marked_as_simulated(analysis) if dataset.simulated else analysis
+
+
+def _marked_as_simulated(analysis: RegionAnalysis) -> RegionAnalysis:
+    """Each table of gaze gets a last column, so that a copy of it still says so."""
+    by_name = pl.col("observer").str.to_lowercase().str.starts_with(SIMULATED_PREFIX)
+    always = pl.lit(True).alias(SIMULATED_COLUMN)
+    return dataclasses.replace(
+        analysis,
+        measures=analysis.measures.with_columns(by_name.alias(SIMULATED_COLUMN)),
+        means=analysis.means.with_columns(always),
+        contrasts=analysis.contrasts.with_columns(always),
+        time_course=analysis.time_course.with_columns(always),
     )
 
 
@@ -185,7 +200,8 @@ def _with_attributes(
     measures: pl.DataFrame, looks: Sequence[Looks], attributes: Sequence[str]
 ) -> pl.DataFrame:
     """An attribute with the name of one of our columns, such as `group`, becomes `region_group`."""
-    names = [f"region_{name}" if name in (*KEYS, *MEASURES) else name for name in attributes]
+    ours = (*KEYS, *MEASURES, SIMULATED_COLUMN)
+    names = [f"region_{name}" if name in ours else name for name in attributes]
 
     def rows() -> Iterator[tuple[str | None, ...]]:
         for one in looks:

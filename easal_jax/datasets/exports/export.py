@@ -18,7 +18,8 @@ class Export:
         table: A row for each fixation, and maybe rows without a position that only show a viewing.
             It has `image`, `x` and `y`, and whichever of these the file gives: `observer`,
             `recording`, `trial`, `group`, `eye`, `order`, `onset` and `duration` in ms, how many
-            samples were `lost` or `between` fixations, and the `SIDES` of the image on the screen.
+            samples were `lost` or `between` fixations, whether the observer is `simulated`, and
+            the `SIDES` of the image on the screen.
             Where `centred` holds, `left` and `top` are those of the image's centre.
         frame: What x and y are: pixels of the `screen`, pixels of the `image` as it was shown, or
             `fractions` of it. With `study`, the study's options say.

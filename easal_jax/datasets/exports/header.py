@@ -23,7 +23,7 @@ PLAIN = ExportLayout("a plain table", {role: [role] for role in COLUMNS}, frame=
 _CLOCKS = ("time", "timestamp", "time_ms", "t")
 # As in Gazepoint's TIME(2022/09/19 13:34:49), and Pupil Labs' timestamp [ns].
 _OTHER_CLOCK = re.compile(r"(time|.*time ?stamp) ?([\[(].*)?", re.IGNORECASE)
-_ADDED_BY_USERS = ("image", "observer", "trial", "group", "image_onset")
+_ADDED_BY_USERS = ("image", "observer", "trial", "group", "image_onset", "simulated")
 _KNOWN_NAMES = {
     spelling
     for layout in (PLAIN, *_LAYOUTS)

@@ -16,7 +16,7 @@ from easal_jax.datasets.study import Study
 from easal_jax.datasets.tally import Tally
 
 _KEPT = (
-    *("image", "spelling", "observer", "recording", "trial", "group"),
+    *("image", "spelling", "observer", "recording", "trial", "group", "simulated"),
     *("x", "y", "order", "onset", "duration", "centred", *SIDES),
 )
 

@@ -12,6 +12,7 @@ from easal_jax.datasets.coco_objects import CocoObjects
 from easal_jax.datasets.folder import files, observers, placement, viewings
 from easal_jax.datasets.folder.fixations import read_files
 from easal_jax.datasets.folder.matching import ImageMatcher, drop_unmatched
+from easal_jax.datasets.folder.simulated_rows import name_simulated
 from easal_jax.datasets.reading import NameIndex, images_by_name, to_pixel
 from easal_jax.datasets.record import Dataset, Fixations, Record, Viewing
 from easal_jax.datasets.study import Study
@@ -48,6 +49,7 @@ def read(source: Path, sigma: float, study: Study | None) -> Dataset:
         )
     rows = observers.unify(rows, "observer", tally)
     rows = observers.select(observers.with_groups(rows, groups_path, study, tally), study, path)
+    rows = name_simulated(rows, source, tally)
     rows, viewings_by_image = _number_viewings(rows, tally)
     placement.check_units(rows, study, path)
     parts = _by_image(rows)

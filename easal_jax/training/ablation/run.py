@@ -83,6 +83,7 @@ def ablate(
         progress: Whether to show a progress bar.
         options: Anything more for the record, such as how the dataset was read.
     """
+    dataset.require_people("ablate")
     if out:
         check_table_suffix(out)
     outputs = Outputs.files(_COMMAND, {"scores": out or None}, input_files(dataset))

@@ -85,6 +85,7 @@ def adapt(
         progress: Whether to show progress bars.
         options: Anything more for the record, such as how the dataset was read.
     """
+    dataset.require_people("adapt")
     out = Path(out)
     name = str(model)
     source = find_model(model)

@@ -47,6 +47,7 @@ class _PreparedRecord(Record):
 def read_data(section: ConfigDict, config: ConfigDict) -> Data:
     """Reads the dataset in a config's `data` or `test`, and prepares it unless that is done."""
     dataset = _load(section)
+    dataset.require_people("train")
     objects = Objects(dataset, section, config.data.proposal_threshold)
     hashes = {record.name: sha256(str(record.image)) for record in dataset}
     digest = content_digest(dataset, hashes)

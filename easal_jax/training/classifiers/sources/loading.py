@@ -28,6 +28,7 @@ def read_dataset_objects(config: ConfigDict) -> list[Source]:
         max_outside=1,
         keep_unfixated=True,
     )
+    dataset.require_people("train")
     absent = {why: count for why, count in dataset.counts.items() if why.startswith("images")}
     return [Source(dataset.name, dataset.records, files=dataset.files, left_out=absent)]
 
