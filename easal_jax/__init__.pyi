@@ -18,6 +18,7 @@ from .proposals.proposing import propose_files as propose_files
 from .proposals.reading import read_proposals as read_proposals
 from .training.ablation.run import ablate as ablate
 from .training.adaptation.run import adapt as adapt
+from .training.config import add_dataset as add_dataset
 from .training.config import default_config as default_config
 from .training.exporting.run import export as export
 from .training.tasks import train as train

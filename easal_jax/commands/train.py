@@ -123,6 +123,9 @@ def _report(trained: "Trained") -> str:
     lines = []
     if losses := list(trained.validation_losses.values()):
         lines.append(f"The held-out loss went from {number(losses[0])} to {number(losses[-1])}.")
+    if trained.sharpness:
+        each = ", ".join(f"{name} {factor:.2f}" for name, factor in trained.sharpness.items())
+        lines.append(f"Each dataset's sharpness, where the model's is 1: {each}.")
     for name, scores in trained.scores.items():
         means = {"without objects": scores.without_objects, "with objects": scores.with_objects}
         title = f"{name}, {counted(scores.images, 'unseen image')}"

@@ -2,13 +2,14 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from easal_jax.base.images import Size
 from easal_jax.model.checked import CheckedConfig, counts_rule
 from easal_jax.model.trunks import TrunkConfig, default_trunk_fields, trunk_from_dict
 
 FUSIONS = ("early", "intermediate", "late")
+_HIGHEST_RANK = 256
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,16 +71,29 @@ class ReadoutConfig(CheckedConfig):
 
 
 @dataclasses.dataclass(frozen=True)
-class ModelConfig:
-    """A trunk and its readout."""
+class ModelConfig(CheckedConfig):
+    """A trunk and its readout.
+
+    Attributes:
+        trunk_rank: That of the low-rank update of each of the trunk's kernels; 0 for none.
+    """
+
+    place: ClassVar[str] = "model"
 
     trunk: TrunkConfig = dataclasses.field(default_factory=lambda: trunk_from_dict({}))
     readout: ReadoutConfig = ReadoutConfig()
+    trunk_rank: int = 0
+
+    def rules(self) -> dict[str, bool]:
+        is_rank = isinstance(self.trunk_rank, int) and 0 <= self.trunk_rank <= _HIGHEST_RANK
+        return {f"trunk_rank must be a whole number from 0 to {_HIGHEST_RANK}": is_rank}
 
     @classmethod
-    def from_dict(cls, fields: Mapping[str, Any]) -> "ModelConfig":
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict`, with the values checked."""
-        return cls(trunk_from_dict(fields["trunk"]), ReadoutConfig.from_dict(fields["readout"]))
+        trunk = trunk_from_dict(fields["trunk"])
+        readout = ReadoutConfig.from_dict(fields["readout"])
+        return super().from_dict({**fields, "trunk": trunk, "readout": readout})
 
     def without_sentiment(self) -> "ModelConfig":
         """The same network without its sentiment branch: the paper's N-EASal."""
@@ -94,4 +108,4 @@ class ModelConfig:
 
 def default_model_fields() -> dict[str, Any]:
     """The defaults of `config.model`, in which `trunk` holds the fields of every kind of trunk."""
-    return {"trunk": default_trunk_fields(), "readout": dataclasses.asdict(ReadoutConfig())}
+    return dataclasses.asdict(ModelConfig()) | {"trunk": default_trunk_fields()}

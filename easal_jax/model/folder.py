@@ -18,9 +18,10 @@ from easal_jax.base.defaults import DESCRIPTION_FILE, SHIPPED
 from easal_jax.model.classifiers.classifier import StoredClassifier
 from easal_jax.model.config import ModelConfig
 from easal_jax.model.fingerprints import Fingerprints, checked_fingerprints
+from easal_jax.model.low_rank import fold_updates, update_shapes
 from easal_jax.model.readout import init_readout
 from easal_jax.model.training_images import add_trained_on
-from easal_jax.model.weights import Params, read_tree, serialise_tree
+from easal_jax.model.weights import Params, merge_params, read_tree, serialise_tree, unflatten
 
 _PARTS = ("readout", "trunk", "classifier")
 
@@ -42,7 +43,8 @@ class StoredModel:
         readout: `Readout`'s parameters.
         trunk_digest: Identifies the pretrained trunk weights; None if `trunk` needs none.
         trained_on: For each dataset, the SHA-256 of each training image, by name.
-        trunk: The trunk's parameters that were trained, which replace the pretrained ones.
+        trunk: The trunk's parameters that were trained, which replace the pretrained ones, and
+            any low-rank updates.
         classifier: What gives a proposal its sentiment, where the user gives none.
         neutral_bias: The readout's `centre_bias` with the preference for places switched off.
             Only a finished run measures it.
@@ -60,6 +62,10 @@ class StoredModel:
     neutral_bias: np.ndarray | None = None
     fingerprints: Fingerprints = dataclasses.field(default_factory=dict)
     objects_change_map: bool = True
+
+    def trunk_params(self, pretrained: Params) -> Params:
+        """All the trunk's parameters, as its module takes them."""
+        return fold_updates(merge_params(pretrained, self.trunk))
 
     @property
     def uses_objects(self) -> bool:
@@ -195,4 +201,9 @@ def _config(fields: dict[str, Any]) -> ModelConfig:
 def _trunk_shapes(config: ModelConfig) -> Params:
     images = jax.ShapeDtypeStruct((1, *config.trunk.input_size(), 3), np.uint8)
     init = config.trunk.module("direct").init
-    return dict(jax.eval_shape(lambda x: init(jax.random.key(0), x), images)["params"])
+    trunk = jax.eval_shape(lambda x: init(jax.random.key(0), x), images)["params"]
+    updates = {
+        path: jax.ShapeDtypeStruct(shape, np.float32)
+        for path, shape in update_shapes(trunk, config.trunk_rank).items()
+    }
+    return merge_params(trunk, unflatten(updates))

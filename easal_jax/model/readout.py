@@ -45,12 +45,12 @@ class Readout(nn.Module):
 
         coarse_bias = self.param("centre_bias", nn.initializers.zeros, config.centre_bias_grid)
         centre_bias = spread_bias(coarse_bias, (logits.shape[2], logits.shape[3]))
-        # Losses are linear in it, so training on it unnormalised trains each member for itself.
-        mean = nn.log_softmax(logits + centre_bias[None, None], axis=(2, 3)).mean(axis=0)
+        each_member = nn.log_softmax(logits + centre_bias[None, None], axis=(2, 3))
+        mean = each_member.mean(axis=0)
         log_density = nn.log_softmax(mean, axis=(1, 2)) if config.members > 1 else mean
         used = scene if config.sentiment else None
         gate = jnp.zeros(len(features)) if used is None else self.fusion.opening(used)
-        named = {"fused": fused, "gate": gate, "centre_bias": centre_bias, "members_mean": mean}
+        named = {"fused": fused, "gate": gate, "centre_bias": centre_bias, "members": each_member}
         # What the softmax divides away: how strongly the whole image draws gaze.
         named["log_pull"] = nn.logsumexp(logits.mean(axis=0) + centre_bias[None], axis=(1, 2))
         return log_density, named

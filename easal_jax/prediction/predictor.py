@@ -24,7 +24,7 @@ from easal_jax.model.fusion import Scene
 from easal_jax.model.method import Method
 from easal_jax.model.pretrained import assign_weights, checked_params
 from easal_jax.model.readout import Readout
-from easal_jax.model.weights import Params, Weights, merge_params
+from easal_jax.model.weights import Params, Weights
 from easal_jax.prediction.prediction import Prediction
 from easal_jax.proposals.labelling import Labeller
 from easal_jax.proposals.proposal import Proposal, check_proposals, lacks_sentiment
@@ -231,7 +231,7 @@ class Predictor:
     def _trunk_params(self) -> Params:
         model = self.model
         pretrained = checked_params(self.name, model.config.trunk, model.trunk_digest, self._files)
-        return merge_params(pretrained, model.trunk)
+        return model.trunk_params(pretrained)
 
     def _classifier_trunk(self) -> FrozenTrunk:
         if self._shares_trunk:

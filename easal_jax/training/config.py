@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+import re
 from typing import Any, get_args
 
 from ml_collections import ConfigDict, config_dict
@@ -25,6 +26,7 @@ _INCIDENTAL = {
     *("data.data_dir", "data.workers", "accumulate", "rematerialise", "method"),
     *("log_every", "validate_every", "checkpoint_every", "keep_checkpoints"),
     *("data.max_without_proposals", "data.score_splits", "score", "test"),
+    *("more_data.*.source", "more_data.*.proposals"),
 }
 
 
@@ -56,6 +58,7 @@ def default_config() -> ConfigDict:
                 "data_dir": "",
                 "workers": 0,
             },
+            "more_data": {},
             "classifier": _classifier(),
             "test": _dataset("", ""),
             "score": {"metrics": METRICS, "as_density": True},
@@ -81,6 +84,38 @@ def default_config() -> ConfigDict:
             "keep_checkpoints": 2,
         }
     ).lock()
+
+
+def add_dataset(config: ConfigDict, name: str, **options: Any) -> None:
+    """Has a run also train on another dataset, which gets a centre bias and sharpness of its own.
+
+    Args:
+        config: From `default_config`. The dataset becomes `config.more_data.NAME`.
+        name: What its scores are called, in small letters, digits and underscores.
+        **options: Values for the keys that `config.test` has too. `dataset` is `folder` unless
+            it is given.
+
+    Example:
+        >>> add_dataset(config, "crowds", source="data/crowd", sigma=26.0)
+    """
+    if not re.fullmatch("[a-z][a-z0-9_]*", name):
+        raise InputError(f"config: the name {name!r} is not small letters, digits and underscores")
+    if name in config.more_data:
+        raise InputError(f"config: more_data already has {name!r}")
+    section = ConfigDict(_dataset("folder", "")).lock()
+    section.update(options)
+    with config.more_data.unlocked():
+        config.more_data[name] = section
+
+
+def dataset_sections(config: ConfigDict) -> dict[str, ConfigDict]:
+    """The datasets that a run trains on, by name: `data`, and then `more_data` alphabetically."""
+    return {config.data.dataset: config.data, **dict(config.more_data.items())}
+
+
+def scored_name(config: ConfigDict, dataset: str, split: str) -> str:
+    """What the scores on a split of one of `dataset_sections` are called."""
+    return f"{dataset}_{split}" if dataset in config.more_data else split
 
 
 def _dataset(name: str, source: str) -> dict[str, Any]:
@@ -112,7 +147,7 @@ def as_json(config: ConfigDict) -> dict[str, Any]:
 
 
 def incidental_keys(trains_classifier: bool) -> set[str]:
-    """The keys, and whole sections, that may change without making a run another run."""
+    """Patterns of the keys and sections that may change without making a run another run."""
     return _INCIDENTAL if trains_classifier else _INCIDENTAL | {"classifier"}
 
 
@@ -129,7 +164,7 @@ def check_config(config: ConfigDict) -> ModelConfig:
     """Refuses values that would fail late, or give a model or a score that means nothing."""
     if not isinstance(config, ConfigDict) or not set(default_config()) <= set(config):
         raise InputError("config: must be easal_jax.default_config(), with any changes")
-    rules = _rules_of_learning(config) | _rules_of_data(config)
+    rules = _rules_of_learning(config) | _rules_of_data(config) | _rules_of_more_data(config)
     if broken := [rule for rule, holds in rules.items() if not holds]:
         raise InputError(f"config: {'; '.join(broken)}")
     return ModelConfig.from_dict(config.model.to_dict())
@@ -180,6 +215,19 @@ def _rules_of_data(config: ConfigDict) -> dict[str, bool]:
         "test.dataset and test.source go together": test_is_whole,
         f"score.metrics must be some of {METRICS}": bool(metrics) and metrics <= set(METRICS),
     }
+
+
+def _rules_of_more_data(config: ConfigDict) -> dict[str, bool]:
+    trains_classifier = config.more_data and config.data.train_classifier
+    rules = {"with more_data, train the classifier apart": not trains_classifier}
+    for name, section in config.more_data.items():
+        is_whole = isinstance(section, ConfigDict) and set(section) == set(config.test)
+        rules |= {
+            f"more_data.{name} must come from easal_jax.add_dataset": is_whole,
+            f"more_data.{name} needs a source": not is_whole or bool(section.source),
+            f"more_data.{name} needs another name than data.dataset": name != config.data.dataset,
+        }
+    return rules
 
 
 def _is_multiplier(entry: object) -> bool:

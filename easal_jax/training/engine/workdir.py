@@ -1,6 +1,7 @@
 """A run's folder: what is in it, which run it belongs to, and who is writing to it."""
 
 import contextlib
+import fnmatch
 import json
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -65,11 +66,11 @@ class Setup(NamedTuple):
     def differences(
         self, other: "Setup", but_options: Collection[str] = (), but_inputs: Collection[str] = ()
     ) -> list[str]:
-        """What differs, in words. `but_options` lists keys, or whole sections, to pass over."""
+        """What differs, in words. `but_options` has patterns of keys or sections to pass over."""
         options = [
             key
             for key in differing_keys(self.options, other.options)
-            if key not in but_options and key.partition(".")[0] not in but_options
+            if not any(fnmatch.fnmatchcase(f"{key}.", f"{one}.*") for one in but_options)
         ]
         inputs = [
             f"the content of {key}"

@@ -16,7 +16,7 @@ from easal_jax.base.sentiments import SENTIMENTS
 from easal_jax.model.config import ModelConfig
 from easal_jax.model.folder import DESCRIPTION_FILE, StoredModel, find_model, read_model
 from easal_jax.model.pretrained import assign_weights, checked_params
-from easal_jax.model.weights import Params, Weights, merge_params
+from easal_jax.model.weights import Params, Weights
 from easal_jax.training.exporting.model_output import ModelOutput
 from easal_jax.training.exporting.stablehlo import PLATFORMS, program_inputs, serialise_program
 
@@ -125,7 +125,7 @@ def _plan_programs(
 def _all_params(model: StoredModel, name: str, weights: Weights) -> Params:
     files = assign_weights(weights, [model])
     pretrained = checked_params(name, model.config.trunk, model.trunk_digest, files)
-    return {"trunk": merge_params(pretrained, model.trunk), "readout": model.readout}
+    return {"trunk": model.trunk_params(pretrained), "readout": model.readout}
 
 
 def _describe_model(model: StoredModel) -> dict[str, Any]:

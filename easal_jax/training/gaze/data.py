@@ -45,7 +45,7 @@ class _PreparedRecord(Record):
 
 
 def read_data(section: ConfigDict, config: ConfigDict) -> Data:
-    """Reads the dataset in a config's `data` or `test`, and prepares it unless that is done."""
+    """Reads the dataset in a section of a config, and prepares it unless that is done."""
     dataset = _load(section)
     dataset.require_people("train")
     objects = Objects(dataset, section, config.data.proposal_threshold)

@@ -23,12 +23,14 @@ class Example(NamedTuple):
         scene: Its objects, for a network with a sentiment branch.
         target: The density to learn, on the output grid.
         features: Files of its features, as it is and then perhaps mirrored; none if the trunk runs.
+        dataset: Its dataset's place among those of the run.
     """
 
     record: Record
     scene: Scene | None
     target: np.ndarray
     features: tuple[Path, ...]
+    dataset: int = 0
 
 
 def make_examples(

@@ -25,7 +25,7 @@ class Objects:
     """
 
     def __init__(self, dataset: Dataset, section: ConfigDict, threshold: float) -> None:
-        """`section` is a config's `data` or `test`."""
+        """`section` is a config's `data` or `test`, or one of its `more_data`."""
         self.proposals = None
         if section.proposals:
             files = {record.name: Path(str(record.image)) for record in dataset}

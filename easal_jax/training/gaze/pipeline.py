@@ -96,7 +96,8 @@ class Batches:
             return np.zeros((rows, *part.shape), np.float32)
 
         scene = jax.tree.map(zeros, like.scene)
-        return Batch(inputs, scene, zeros(like.target), np.zeros(rows, np.float32))
+        weights, datasets = np.zeros(rows, np.float32), np.zeros(rows, np.int32)
+        return Batch(inputs, scene, zeros(like.target), weights, datasets)
 
     def _plan(self, epoch: int) -> list[list[Draw]]:
         if not self._training:
@@ -131,6 +132,7 @@ def _fill_row(batch: Any, row: int, draw: Draw) -> None:
         batch.inputs[row] = resize(example.record.pixels(), batch.inputs.shape[1:3])[:, columns]
     batch.targets[row] = example.target[:, columns]
     batch.weights[row] = 1
+    batch.datasets[row] = example.dataset
     if example.scene is not None and draw.with_objects:
         batch.scene.masks[row] = np.asarray(example.scene.masks)[:, columns]
         batch.scene.counts[row] = example.scene.counts

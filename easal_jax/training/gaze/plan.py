@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
@@ -10,38 +11,40 @@ from _affect_jax.errors import InputError, name_some
 from _affect_jax.storage.provenance import sha256
 from _affect_jax.text import counted
 from easal_jax.analysis.evaluation.contestants import Contestant, without_training_images
-from easal_jax.datasets import Dataset, take_split
+from easal_jax.datasets import DATASETS, Dataset, take_split
 from easal_jax.model.classifiers.classifier import StoredClassifier
 from easal_jax.model.find_classifier import read_classifier
 from easal_jax.model.folder import DESCRIPTION_FILE, StoredModel, shipped_models
-from easal_jax.model.training_images import add_trained_on
+from easal_jax.model.training_images import TrainingImages, add_trained_on
 from easal_jax.model.weights import Weights, serialise_tree
-from easal_jax.training.config import check_config, classifier_config
+from easal_jax.training.config import check_config, classifier_config, dataset_sections, scored_name
+from easal_jax.training.gaze import generated
 from easal_jax.training.gaze.data import Data, read_data
 from easal_jax.training.gaze.optimizer import partition
 from easal_jax.training.gaze.start import Start, find_earlier, make_start
 
 
 class Part(NamedTuple):
-    """Some `images` of a whole dataset's `data`."""
+    """Some `images` of a whole dataset's `data`, and their `split` if they are one."""
 
     data: Data
     images: Dataset
+    split: str = ""
 
 
 class RunPlan(NamedTuple):
     """A run that can begin.
 
     Attributes:
-        training: What it trains on.
-        held_out: What it scores, by the split's or the test dataset's name.
+        training: What it trains on, by the names of `dataset_sections`.
+        held_out: What it scores, by `scored_name`, or by the test dataset's name.
         start: Its first weights.
         inputs: Digests of all that it reads and that decides its weights.
         without_objects: For a model with a sentiment branch, the images in which it stays shut.
         notes: What the user should know, such as which weights of `init_from` had no place.
     """
 
-    training: Part
+    training: dict[str, Part]
     held_out: dict[str, Part]
     start: Start
     inputs: dict[str, Any]
@@ -54,28 +57,39 @@ class RunPlan(NamedTuple):
         unseen = {}
         for name, part in self.held_out.items():
             images, _ = without_training_images(part.images, seen)
-            unseen[name] = Part(part.data, images)
+            unseen[name] = part._replace(images=images)
         return unseen
+
+    @property
+    def first(self) -> Part:
+        """What it trains on of `config.data`."""
+        return next(iter(self.training.values()))
+
+    def qualified(self, dataset: str, facts: Mapping[str, Any]) -> dict[str, Any]:
+        """One training dataset's `facts`, under keys that no other dataset's have."""
+        prefix = "" if self.training[dataset] is self.first else f"{dataset}: "
+        return {prefix + key: fact for key, fact in facts.items()}
 
 
 def make_plan(config: ConfigDict, weights: Weights) -> RunPlan:
     """Reads the config's inputs, and fails on anything that would stop the run later."""
     shape = check_config(config)
-    data = read_data(config.data, config)
-    training = Part(data, _training_images(data, config))
-    held_out = _held_out(data, config)
+    datasets = {name: read_data(one, config) for name, one in dataset_sections(config).items()}
+    training = {name: Part(data, _training_images(data, config)) for name, data in datasets.items()}
+    held_out = _held_out(datasets, config)
 
     without_objects, notes = [], []
     if shape.readout.sentiment:
         _check_proposals(training, held_out, config)
-        without_objects = data.objects.images_without(training.images)
-    if len(without_objects) == len(training.images):
+        without_objects = _without_objects(training)
+    count = sum(len(part.images) for part in training.values())
+    if len(without_objects) == count:
         shape, without_objects = shape.without_sentiment(), []
         notes.append("The training images have no objects, so there is no sentiment branch.")
     if without_objects:
         notes.append(
             f"The sentiment branch learns nothing from {len(without_objects):,} of the "
-            f"{counted(len(training.images), 'training image')}, in which there is no object: "
+            f"{counted(count, 'training image')}, in which there is no object: "
             f"{name_some(without_objects)}."
         )
     start = make_start(shape, config, weights)
@@ -84,15 +98,14 @@ def make_plan(config: ConfigDict, weights: Weights) -> RunPlan:
     classifier = None
     if shape.readout.sentiment:
         classifier = _first_classifier(start.model, training, held_out, config)
-    hashes = {record.name: data.hashes[record.name] for record in training.images}
-    trained_on = add_trained_on(start.model.trained_on, {training.images.name: hashes})
+    trained_on = add_trained_on(start.model.trained_on, *map(_trained_on, training.items()))
     model = dataclasses.replace(
         start.model,
         trained_on=trained_on,
         classifier=classifier,
         objects_change_map=config.objects_change_map,
     )
-    inputs = _inputs(data, model, config)
+    inputs = _inputs(training, model, config)
     start = start._replace(model=model)
     plan = RunPlan(training, held_out, start, inputs, without_objects, [*notes, *start.notes])
     plan.unseen_by(model)
@@ -106,31 +119,52 @@ def _training_images(data: Data, config: ConfigDict) -> Dataset:
     return images.subset(sorted(images, key=lambda record: record.name)[:most])
 
 
-def _held_out(data: Data, config: ConfigDict) -> dict[str, Part]:
+def _held_out(datasets: dict[str, Data], config: ConfigDict) -> dict[str, Part]:
     seed, fold = config.data.split_seed, config.data.fold
-    held_out = {
-        split: Part(data, take_split(data.dataset, split, seed, fold))
-        for split in config.data.score_splits
-    }
+    held_out = {}
+    for name, data in datasets.items():
+        for split in config.data.score_splits:
+            images = take_split(data.dataset, split, seed, fold)
+            held_out[scored_name(config, name, split)] = Part(data, images, split)
     if config.test.dataset:
         test = read_data(config.test, config)
         held_out[config.test.dataset] = Part(test, test.dataset)
     return held_out
 
 
-def _check_proposals(training: Part, held_out: dict[str, Part], config: ConfigDict) -> None:
-    for role, (data, images) in {"training": training, **held_out}.items():
+def _trained_on(named: tuple[str, Part]) -> TrainingImages:
+    """A published dataset stands under its usual name, by which its images are recognised."""
+    name, (data, images, _) = named
+    is_published = images.name != "folder"
+    key = images.name if is_published or name in (*DATASETS, generated.NAME) else name
+    return {key: {record.name: data.hashes[record.name] for record in images}}
+
+
+def _without_objects(training: dict[str, Part]) -> list[str]:
+    return [
+        f"{name}: {image}" if len(training) > 1 else image
+        for name, (data, images, _) in training.items()
+        for image in data.objects.images_without(images)
+    ]
+
+
+def _check_proposals(
+    training: dict[str, Part], held_out: dict[str, Part], config: ConfigDict
+) -> None:
+    roles = [("training", part) for part in training.values()] + list(held_out.items())
+    for role, (data, images, _) in roles:
         data.objects.check_coverage(images, role, config.data.max_without_proposals)
-    without_objects = training.data.objects.images_without(training.images)
-    if config.data.proposals and len(without_objects) == len(training.images):
-        raise InputError(
-            f"{config.data.proposals}: has no proposal for a training image that scores at least "
-            f"data.proposal_threshold, {config.data.proposal_threshold:g}"
-        )
+    for data, images, _ in training.values():
+        proposals = data.objects.proposals
+        if proposals and len(data.objects.images_without(images)) == len(images):
+            raise InputError(
+                f"{proposals.path}: has no proposal for a training image that scores at least "
+                f"data.proposal_threshold, {config.data.proposal_threshold:g}"
+            )
 
 
 def _first_classifier(
-    model: StoredModel, training: Part, held_out: dict[str, Part], config: ConfigDict
+    model: StoredModel, training: dict[str, Part], held_out: dict[str, Part], config: ConfigDict
 ) -> StoredClassifier | None:
     """None if the run is to train its own, or needs none."""
     if config.data.classifier:
@@ -138,10 +172,11 @@ def _first_classifier(
     if config.data.train_classifier:
         others = classifier_config(config).data
         has_tables = others.table.file or others.second_table.file or others.coco_attributes.file
-        if not (has_tables or any(record.objects for record in training.images)):
+        has_objects = any(record.objects for part in training.values() for record in part.images)
+        if not (has_tables or has_objects):
             raise InputError("config: data.train_classifier needs objects that have a sentiment")
         return None
-    for data, _ in (training, *held_out.values()):
+    for data, _, _ in (*training.values(), *held_out.values()):
         if data.objects.proposals and data.objects.need_classifier and not model.classifier:
             raise InputError(
                 f"{data.objects.proposals.path}: has proposals without a sentiment; "
@@ -150,7 +185,7 @@ def _first_classifier(
     return model.classifier
 
 
-def _inputs(data: Data, model: StoredModel, config: ConfigDict) -> dict[str, Any]:
+def _inputs(training: dict[str, Part], model: StoredModel, config: ConfigDict) -> dict[str, Any]:
     """A shipped model goes by its name: a run that has its copy outlasts a release's changes."""
     earlier = config.init_from or None
     if earlier and earlier not in shipped_models():
@@ -158,7 +193,11 @@ def _inputs(data: Data, model: StoredModel, config: ConfigDict) -> dict[str, Any
     classifier = config.data.classifier if model.classifier else ""
     if model.classifier and classifier and classifier not in shipped_models():
         classifier = hashlib.sha256(serialise_tree(model.classifier.params)).hexdigest()
-    return data.describe() | {
+    digests = training[config.data.dataset].data.describe()
+    for name in config.more_data:
+        described = training[name].data.describe()
+        digests |= {f"{name}'s {key}": digest for key, digest in described.items()}
+    return digests | {
         "weights": model.trunk_digest,
         "init_from": earlier,
         "classifier": classifier or None,

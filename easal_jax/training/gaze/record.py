@@ -20,15 +20,15 @@ if TYPE_CHECKING:  # Reading a record needs none of the libraries behind it.
 WITH_OBJECTS, WITHOUT_OBJECTS = "with objects", "without objects"
 
 
-def _name_digests_by_keys(record: Description) -> Description:
-    """Version 1 names them by phrases."""
+def _to_version_2(record: Description) -> Description:
+    """Version 1 names its digests by phrases, and trains on one dataset."""
     keys = {"the data": "data", "the proposals": "proposals"}
     for field in ("scored", "scored_with"):
         record[field] = {
             split: {keys.get(phrase, phrase): value for phrase, value in facts.items()}
             for split, facts in record[field].items()
         }
-    return record
+    return record | {"habits": {}}
 
 
 def read_record(run: Workdir) -> Description:
@@ -37,34 +37,38 @@ def read_record(run: Workdir) -> Description:
         record = json.loads(run.record.read_bytes())
         if record["command"] != TRAIN_COMMAND:
             raise InputError(f"{run.record}: was not written by {TRAIN_COMMAND}")
-        return upgraded(record, [_name_digests_by_keys], run.record)
+        return upgraded(record, [_to_version_2], run.record)
 
 
 def how_scored(plan: "RunPlan", config: ConfigDict) -> dict[str, Any]:
     """The record's `scored`, which must be equal for runs to be compared, and `scored_with`."""
     scored = {}
-    for name, (data, _) in plan.held_out.items():
-        split = [f"{name} split"] if data is plan.training.data else []
+    for name, (data, _, split) in plan.held_out.items():
         scored[name] = {
             "dataset": data.dataset.name,
-            "remarks": [*data.dataset.remarks, *split],
+            "remarks": [*data.dataset.remarks, *([f"{split} split"] if split else [])],
             "sigma": data.dataset.sigma,
             "data": data.digest,
             "metrics": [metric for metric in METRICS if metric in config.score.metrics],
             "as_density": config.score.as_density,
         }
-    scored_with = {name: data.describe() for name, (data, _) in plan.held_out.items()}
+    scored_with = {name: part.data.describe() for name, part in plan.held_out.items()}
     return {"scored": scored, "scored_with": scored_with}
 
 
 def describe_run(plan: "RunPlan", config: ConfigDict) -> dict[str, Any]:
     """All of the record but the losses and the scores."""
-    data = plan.training.data
+    hashes, counts, names = {}, {}, {}
+    for dataset, (data, _, _) in plan.training.items():
+        hashes |= {str(file): sha256(file) for file in data.dataset.files}
+        hashes |= plan.qualified(dataset, data.hashes)
+        counts |= plan.qualified(dataset, data.dataset.counts)
+        names |= plan.qualified(dataset, data.dataset.named)
     return {
         "options": as_json(config),
-        "input_hashes": {str(file): sha256(file) for file in data.dataset.files} | data.hashes,
-        "left_out": data.dataset.counts,
-        "left_out_names": data.dataset.named,
+        "input_hashes": hashes,
+        "left_out": counts,
+        "left_out_names": names,
         "notes": plan.notes,
         "training_images_without_objects": plan.without_objects,
         **how_scored(plan, config),

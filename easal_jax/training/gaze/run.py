@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,7 +34,7 @@ from easal_jax.training.config import (
 from easal_jax.training.engine.preemption import stopping_at_once
 from easal_jax.training.engine.workdir import TRAIN_COMMAND, Workdir
 from easal_jax.training.gaze.examples import Example
-from easal_jax.training.gaze.fitting import fit_gaze
+from easal_jax.training.gaze.fitting import FITTED, fit_gaze
 from easal_jax.training.gaze.optimizer import partition
 from easal_jax.training.gaze.plan import Part, RunPlan, make_plan
 from easal_jax.training.gaze.record import describe_run, how_scored, read_record
@@ -48,10 +49,12 @@ class Trained(NamedTuple):
 
     Attributes:
         folder: The model's.
-        scores: By split, and by the name of the config's test dataset.
+        scores: By split, as in `crowds_test` for a further dataset's, and by the name of the
+            config's test dataset.
         losses: Each epoch's mean loss.
         validation_losses: By step, from 0, the loss on the first of `data.score_splits`.
         notes: Such as which weights of `init_from` had no place.
+        sharpness: With several datasets, how much sharper each one's maps are than the model's.
     """
 
     folder: Path
@@ -59,6 +62,7 @@ class Trained(NamedTuple):
     losses: list[float]
     validation_losses: dict[int, float]
     notes: list[str]
+    sharpness: dict[str, float]
 
 
 def train_saliency(
@@ -88,7 +92,9 @@ def train_saliency(
         warn_of_data(f"Not scored, since the model was trained on {images}: {name_some(names)}.")
     scores = {name: SplitScores(**values) for name, values in record["scores"].items()}
     validation_losses = dict(record["validation_losses"])
-    return Trained(run.model, scores, record["losses"], validation_losses, record["notes"])
+    sharpness = {name: habits["sharpness"] for name, habits in record["habits"].items()}
+    notes = record["notes"]
+    return Trained(run.model, scores, record["losses"], validation_losses, notes, sharpness)
 
 
 def _finished_record(run: Workdir) -> dict[str, Any]:
@@ -121,27 +127,33 @@ class _Work:
         cached = "trunk" not in trained_params and not model.config.readout.fuses_early
         supply = Supply(start, config, self.weights, cached, self.progress)
         held_out = plan.unseen_by(model)
-        examples = {name: supply.examples(*part) for name, part in held_out.items()}
+        examples = {name: supply.examples(one.data, one.images) for name, one in held_out.items()}
         is_trained = bool(record)
         if not is_trained:
-            training = supply.examples(*plan.training, config.data.mirror)
-            splits = config.data.score_splits
-            validation = examples[splits[0]] if splits else []
-            model, history = fit_gaze(start, training, validation, config, self.run, self.progress)
-            record = {"losses": history.losses, "validation_losses": history.validation}
+            training = {
+                name: supply.examples(part.data, part.images, config.data.mirror)
+                for name, part in plan.training.items()
+            }
+            validation = [
+                example
+                for name, part in held_out.items()
+                if part.split in config.data.score_splits[:1]
+                for example in examples[name]
+            ]
+            model, record = fit_gaze(start, training, validation, config, self.run, self.progress)
 
         with together():
             if outputs is None:
                 return
             maps = self._maps(start._replace(model=model), cached)
             if not is_trained:
-                write_model(self.run.model, _with_neutral_bias(model, maps, training))
+                everything = list(itertools.chain(*training.values()))
+                write_model(self.run.model, _with_neutral_bias(model, maps, everything))
             with outputs:
                 scores = self._score(maps, held_out, examples, outputs)
                 outputs.publish(
                     **describe_run(plan, config),
-                    losses=record["losses"],
-                    validation_losses=record["validation_losses"],
+                    **{field: record[field] for field in FITTED},
                     scores=scores,
                     not_scored=_left_unscored(plan.held_out, held_out),
                 )
@@ -157,7 +169,7 @@ class _Work:
     def _with_own_classifier(self, model: StoredModel) -> StoredModel:
         if not (model.config.readout.sentiment and self.config.data.train_classifier):
             return model
-        images = self.plan.training.images
+        images = self.plan.first.images
         classifier = train_on_records(
             [record for record in images if record.objects],
             images.name,
@@ -181,7 +193,7 @@ class _Work:
         files = [run.model / name for name in model_files(model)]
         check_outputs(files, inputs=[], command=TRAIN_COMMAND, is_own=is_of_this_run)
         tables = [run.scores(name).relative_to(run.path) for name in self.plan.held_out]
-        inputs = self.plan.training.images.files
+        inputs = [file for part in self.plan.training.values() for file in part.images.files]
         return Outputs.folder(TRAIN_COMMAND, run.path, tables, inputs)
 
     def _maps(self, trained: Start, cached: bool) -> Maps:
@@ -196,7 +208,7 @@ class _Work:
         outputs: Outputs,
     ) -> dict[str, Any]:
         scores = {}
-        for name, (_, images) in held_out.items():
+        for name, (_, images, _) in held_out.items():
             means, rows = score(maps, images, examples[name], self.config.score, self.progress)
             outputs.write(self.run.scores(name), functools.partial(write_table, frames=rows))
             scores[name] = means._asdict()
@@ -209,9 +221,13 @@ def _with_neutral_bias(model: StoredModel, maps: Maps, examples: list[Example]) 
     return dataclasses.replace(model, neutral_bias=maps.neutral_bias(examples))
 
 
-def _with_fingerprints(model: StoredModel, training: Part) -> StoredModel:
+def _with_fingerprints(model: StoredModel, training: dict[str, Part]) -> StoredModel:
     """A run that began under an early release has none yet."""
-    files = {training.data.hashes[one.name]: Path(str(one.image)) for one in training.images}
+    files = {
+        data.hashes[record.name]: Path(str(record.image))
+        for data, images, _ in training.values()
+        for record in images
+    }
     lacking = {digest: file for digest, file in files.items() if digest not in model.fingerprints}
     return dataclasses.replace(model, fingerprints=model.fingerprints | fingerprints_of(lacking))
 
@@ -219,7 +235,7 @@ def _with_fingerprints(model: StoredModel, training: Part) -> StoredModel:
 def _left_unscored(held_out: dict[str, Part], unseen: dict[str, Part]) -> dict[str, list[str]]:
     """By split, the images that the model was trained on."""
     left_out = {}
-    for split, (_, images) in held_out.items():
+    for split, (_, images, _) in held_out.items():
         scored = {record.name for record in unseen[split].images}
         if names := [record.name for record in images if record.name not in scored]:
             left_out[split] = names

@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 from _affect_jax.errors import InputError, name_some
 from easal_jax.model.config import ModelConfig
 from easal_jax.model.folder import DESCRIPTION_FILE, StoredModel, find_model, read_model
+from easal_jax.model.low_rank import fresh_updates
 from easal_jax.model.readout import init_readout
 from easal_jax.model.trunks import load_pretrained
 from easal_jax.model.weights import Params, Weights, flatten, merge_params, unflatten
@@ -27,7 +28,7 @@ class Start(NamedTuple):
 
     @property
     def params(self) -> Params:
-        """The whole network's."""
+        """The whole network's, with any low-rank updates still apart from their kernels."""
         trunk = merge_params(self.pretrained, self.model.trunk)
         return {"trunk": trunk, "readout": self.model.readout}
 
@@ -61,12 +62,16 @@ def make_start(model: ModelConfig, config: ConfigDict, weights: Weights) -> Star
         images = np.zeros((1, *model.trunk.input_size(), 3), np.uint8)
         variables = jax.jit(model.trunk.module("direct").init)(key, images)
         trunk = jax.device_get(variables["params"])
+    trunk = merge_params(trunk, fresh_updates(pretrained or trunk, model.trunk_rank, config.seed))
     readout = jax.device_get(jax.jit(init_readout, static_argnums=0)(model, key))
     start = Start(StoredModel(model, readout, digest, {}, trunk), pretrained, [])
     return _carry_over(start, earlier, config) if earlier else start
 
 
 def _carry_over(start: Start, earlier: StoredModel, config: ConfigDict) -> Start:
+    if earlier.config.trunk_rank not in (0, start.model.config.trunk_rank):
+        # Its updates have no place, so what they learned comes over inside the kernels.
+        earlier = dataclasses.replace(earlier, trunk=earlier.trunk_params(start.pretrained))
     places = flatten(start.params)
     check_patterns("afresh", config.afresh, list(places), "parameter")
 

@@ -18,9 +18,11 @@ from ml_collections import ConfigDict
 from easal_jax.model.config import ModelConfig
 from easal_jax.model.easal import EASal
 from easal_jax.model.fusion import Scene
+from easal_jax.model.low_rank import fold_updates
 from easal_jax.model.readout import Readout
 from easal_jax.model.weights import Params, merge_params
 from easal_jax.training.engine.state import TrainState
+from easal_jax.training.gaze.habits import HABITS, with_habits
 from easal_jax.training.gaze.optimizer import hold_gate, make_optimizer
 from easal_jax.training.mesh import AXIS, BatchLayout
 
@@ -33,12 +35,14 @@ class Batch(NamedTuple):
         scene: None for a network without a sentiment branch.
         targets: [rows, *output_grid], each summing to 1.
         weights: 1 for an image, and 0 for a row that only pads.
+        datasets: Each image's place among the datasets. It counts only if there are `HABITS`.
     """
 
     inputs: Any
     scene: Scene | None
     targets: Any
     weights: Any
+    datasets: Any = None
 
 
 class Totals(NamedTuple):
@@ -77,7 +81,7 @@ def apply_network(
     """The log-density and intermediates, of images or of their features. `key` is for dropout."""
     rngs = {} if key is None else {"dropout": key}
     if inputs.dtype == jnp.uint8:
-        return network.apply({"params": params}, inputs, scene, rngs=rngs)
+        return network.apply({"params": fold_updates(params)}, inputs, scene, rngs=rngs)
     readout = Readout(network.config.readout, network.dropout)
     return readout.apply({"params": params["readout"]}, inputs, scene, rngs=rngs)
 
@@ -187,7 +191,12 @@ class Trainer:
                 network, merge_params(frozen, params), batch.inputs, batch.scene, key
             )
         gate = intermediates["gate"]
-        scored = log_density if key is None else intermediates["members_mean"]
+        scored = log_density
+        if key is not None:
+            members = intermediates["members"]
+            if HABITS in params:
+                members = with_habits(params[HABITS], members, batch.datasets)
+            scored = members.mean(axis=0)  # Losses are linear in it, so each learns for itself.
         losses = self._loss(scored, batch.targets)
         has_objects = jnp.zeros_like(gate)
         if batch.scene is not None:

@@ -80,7 +80,8 @@ class Supply:
         if model.trunk:
             digest += hashlib.sha256(serialise_tree(model.trunk)).hexdigest()
         method = self._config.method or None
-        return FrozenTrunk(model.config.trunk, self._start.params["trunk"], method), digest
+        params = model.trunk_params(self._start.pretrained)
+        return FrozenTrunk(model.config.trunk, params, method), digest
 
     @functools.cached_property
     def _classifiers_trunk(self) -> tuple[FrozenTrunk, str]:

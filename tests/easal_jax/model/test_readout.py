@@ -23,5 +23,5 @@ def test_members_are_separate_readouts_whose_log_densities_are_averaged():
 
     mean = (alone("", slice(4)) + alone("_1", slice(4, 8))) / 2
     log_density, named = jax.jit(both.apply)({"params": params}, features)
-    np.testing.assert_allclose(named["members_mean"], mean, atol=1e-4)
+    np.testing.assert_allclose(named["members"].mean(axis=0), mean, atol=1e-4)
     np.testing.assert_allclose(log_density, log_softmax(mean, axis=(1, 2)), atol=1e-4)

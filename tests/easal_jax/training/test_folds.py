@@ -90,7 +90,7 @@ def test_a_given_classifiers_images_are_not_scored(runs, fold_config, tiny_dinov
     config.data.update(classifier=str(runs / "easal/0/model"), train_splits=("test",))
     config.data.score_splits = ("train",)
     plan = make_plan(config, tiny_dinov2_weights)
-    _, scored = plan.unseen_by(plan.start.model)["train"]
+    scored = plan.unseen_by(plan.start.model)["train"].images
     assert {r.name for r in scored}.isdisjoint(plan.start.model.classifier.trained_on["folder"])
 
 

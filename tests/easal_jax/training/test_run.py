@@ -203,7 +203,7 @@ def test_starting_from_another_run(tiny_run, tiny_config, tiny_weights):
     assert plan.notes[0].endswith(": readout/fusion/gate/weights.")
     assert plan.notes[1].startswith("Started afresh: readout/")
 
-    seen = {*earlier.trained_on["folder"], *(record.name for record in plan.training.images)}
+    seen = {*earlier.trained_on["folder"], *(record.name for record in plan.first.images)}
     assert set(model.trained_on["folder"]) == seen
     split, scored = (
         {r.name for r in one["validation"][1]} for one in (plan.held_out, plan.unseen_by(model))
@@ -214,7 +214,7 @@ def test_starting_from_another_run(tiny_run, tiny_config, tiny_weights):
     config.objects_change_map = False
     plan = make_plan(config, tiny_weights)
     assert not plan.start.model.readout["centre_bias"].any()
-    assert len(plan.training.images) == 3
+    assert len(plan.first.images) == 3
     assert model.uses_objects
     assert not plan.start.model.uses_objects
 
@@ -239,7 +239,7 @@ def test_a_study_has_options_and_without_objects_no_branch(
     config.data.source = str(source)
     config.data.study.update(columns=("observer=who",), observers=("o1", "o2"))
     plan = make_plan(config, tiny_weights)
-    assert {len(record.fixations) for record in plan.training.images} == {2}
+    assert {len(record.fixations) for record in plan.first.images} == {2}
     assert not plan.start.model.config.readout.sentiment
 
 
