@@ -6,8 +6,8 @@ from _affect_jax.running.cli import dispatch
 from _affect_jax.running.process import tune_process
 
 COMMANDS = {
-    "fit": "Turn logs of trials into emotion degrees, with standard errors.",
-    "report": "Write one HTML page on a study: degrees, coverage, reliability and diversity.",
+    "fit": "Turn people's choices, rankings or votes into scores, with standard errors.",
+    "report": "Write one HTML page on a study, with its figures, reliability and tests.",
     "contrast": "Test whether two words, two images or two conditions differ.",
     "plan": "Say how many trials and players a study needs.",
     "next": "List the words, or the images, to show next.",

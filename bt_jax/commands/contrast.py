@@ -1,9 +1,13 @@
 """Usage: bt_jax contrast LOG... (--words=A,B | --images=A,B | --conditions=A,B) [--out=FILE]
 
-Tests A less B, with intervals, and with p values adjusted for the number of comparisons.
+Tests whether A differs from B. Each row gives A minus B, its 95% interval (low, high), its p value,
+and that p adjusted for the number of rows.
 
-Words are compared by score within each image, and images by the presence of each word. Conditions
-are compared overall, word by word, and for each word of each image.
+  --words        Does word A fit an image better than word B? One row for each image
+  --images       Is a word chosen more often for image A than for image B? One row for each word
+  --conditions   Do people answer differently in A and B? Overall, by word, and by image and word
+
+For a worked example, see docs/guides/bt-compare.md.
 """
 
 from absl import flags
@@ -19,7 +23,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
     for kind in _KINDS:
         flags.DEFINE_multi_string(kind, [], f"Two {kind}, as A,B.", flag_values=flag_values)
     flags.DEFINE_string(
-        "out", None, f"All the comparisons. {shared.TABLE_FORMATS}", flag_values=flag_values
+        "out", None, f"Write all the rows. {shared.TABLE_FORMATS}", flag_values=flag_values
     )
     flags.DEFINE_string(
         "by",

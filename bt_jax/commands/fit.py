@@ -1,13 +1,19 @@
 """Usage: bt_jax fit LOG... [--out=FILE]
 
-Turns logs of trials into a score, a standard error and a degree for each image and word.
+Says how well each word fits each image, from the words that people chose. It also ranks one group
+of items, such as essays, from pairs or rankings. For each image and word it gives:
+
+  score      how well the word fits, beside the image's other words; stderr is its standard error
+  degree     the word's share of the image's emotion; an image's degrees sum to 1
+  presence   the chance that someone who is shown the word chooses it; use it to compare images
 
 A log is CSV, TSV, JSON Lines, Parquet or the game's database, with one row a trial:
 
   image,player,shown,chosen
   dog.jpg,p1,joy|trust|fear|rage|grief|interest,joy|interest
 
-or, for pairs, with the columns left,right,winner and an optional count.
+or, for pairs, with the columns left,right,winner or winner,loser. Votes, best-worst answers and
+PrefLib files are read too: see docs/bt-logs.md. For a worked example, see docs/guides/bt-score.md.
 """
 
 from absl import flags
@@ -27,7 +33,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
     flags.DEFINE_bool("wide", False, "Write one row an image.", flag_values=flag_values)
     shared.define_fit_flags(flag_values)
     flags.DEFINE_bool(
-        "stderr", True, "--nostderr saves the time of standard errors.", flag_values=flag_values
+        "stderr", True, "Compute standard errors. --nostderr is faster.", flag_values=flag_values
     )
     flags.DEFINE_string(
         "by",
@@ -39,7 +45,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "players_out",
         None,
-        "A table of each player's agreement with the others, to find random clickers.",
+        "Also write each player's agreement with the others, to find those who click at random.",
         flag_values=flag_values,
     )
 

@@ -25,12 +25,12 @@ def define_flags(flag_values: flags.FlagValues) -> None:
     flags.DEFINE_list(
         "words",
         None,
-        "The whole vocabulary, with commas. By default it is the log's words, "
+        "All the words to choose from, with commas. By default they are the log's, "
         "or Plutchik's 24 if the log draws on those alone.",
         flag_values=flag_values,
     )
     for name, default, help_text in (
-        ("size", None, "Words a trial: by default 6, or as in the log for forced choices."),
+        ("size", None, "Words in each trial: by default 6, or as in the log for forced choices."),
         ("trials", 1, "Trials to give each image."),
         ("images", None, "Keep this many images: those whose scores are least certain."),
     ):
@@ -38,11 +38,12 @@ def define_flags(flag_values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "features",
         None,
-        "As for fit. Its images that have no trials yet are candidates too.",
+        "A table of numbers that describe each image, as for fit. "
+        "Its images that have no trials yet are candidates too.",
         flag_values=flag_values,
     )
     flags.DEFINE_integer(
-        "seed", None, "Makes ties and order repeatable.", lower_bound=0, flag_values=flag_values
+        "seed", None, "The same seed gives the same trials.", lower_bound=0, flag_values=flag_values
     )
     shared.define_log_flags(flag_values)
 

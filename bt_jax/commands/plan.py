@@ -2,6 +2,8 @@
 
 Says how many trials and players a study needs. It learns how well people agree from a pilot's log,
 or, without one, takes the players of `bt_jax simulate`.
+
+For a worked example, see docs/guides/bt-plan.md.
 """
 
 import dataclasses
@@ -16,23 +18,27 @@ from bt_jax.rules.options import BETWEEN, POWER
 
 def define_flags(flag_values: flags.FlagValues) -> None:
     for name, default, help_text in (
-        ("reliability", None, "The split-half reliability to reach, as the report measures it."),
+        (
+            "reliability",
+            None,
+            "How well the scores should correlate with a second study's, as 0.8.",
+        ),
         ("difference", None, "The true difference that `bt_jax contrast` is to find."),
-        ("power", POWER, "How often that difference is to be found, at a p below 0.05."),
+        ("power", POWER, "The chance of finding that difference, at a p below 0.05."),
     ):
         flags.DEFINE_float(name, default, help_text, flag_values=flag_values)
     flags.DEFINE_enum(
         "between",
         None,
         BETWEEN,
-        "Images differ in presence, and words in score. By default it is images, "
-        "if the trials give presence and the difference is below 1.",
+        "Whether the difference is between two images, in presence, or two words, in score. "
+        "By default it is images, if players were free to choose none and the difference is below 1.",
         flag_values=flag_values,
     )
     for name, number, help_text in (
         ("images", None, "How many images the study will have; 1 for a study of one group."),
         ("comparisons", 1, "How many comparisons the p is to be adjusted for."),
-        ("trials_a_player", None, "By default, as many as in the pilot, or else 20."),
+        ("trials_a_player", None, "Each player's trials. By default as in the pilot, or else 20."),
     ):
         flags.DEFINE_integer(name, number, help_text, lower_bound=1, flag_values=flag_values)
     flags.DEFINE_string(

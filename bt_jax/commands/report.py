@@ -1,8 +1,8 @@
 """Usage: bt_jax report LOG... --out=FILE.html
 
-Writes one self-contained page: each image's presences and degrees with intervals, coverage,
-split-half reliability, the images that need more trials, the conditions' contrasts, diversity, and
-players' agreement. The page saves each figure as SVG, and each table as CSV.
+Writes one page to open in a browser. It shows what each image evokes, how reliable that is, which
+images need more trials, whether conditions differ, and which players seem to click at random.
+The page saves each figure as SVG, and each table as CSV. See docs/bt-report.md.
 """
 
 from pathlib import Path
@@ -16,7 +16,7 @@ from bt_jax.commands.results import Results
 
 def define_flags(flag_values: flags.FlagValues) -> None:
     for name, help_text in {
-        "out": "The page.",
+        "out": "The HTML file to write.",
         "title": "The page's heading. By default, the first log's name.",
         "image_dir": "The folder of the images, to show small copies of them.",
         "baseline": "A table of degrees to compare with: image,word,degree, or one column a word.",
@@ -34,12 +34,12 @@ def define_flags(flag_values: flags.FlagValues) -> None:
     flags.DEFINE_multi_string(
         "ratings",
         [],
-        "Filled sheets, with commas. A rating is accurate, neutral or inaccurate (or a, n, i).",
+        "Raters' sheets, as a.csv,b.csv. A rating is accurate, neutral or inaccurate (or a, n, i).",
         flag_values=flag_values,
     )
     for name, help_text in {
-        "target_reliability": "Images need the trials that plan advises for it. Default: 0.7.",
-        "target_stderr": "Or else: an image whose typical standard error is higher needs more.",
+        "target_reliability": "List images with too few trials for this reliability. Default: 0.7.",
+        "target_stderr": "Instead, list the images whose typical standard error is above this.",
     }.items():
         flags.DEFINE_float(name, None, help_text, flag_values=flag_values)
     shared.define_estimator_flags(flag_values)

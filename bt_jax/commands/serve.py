@@ -2,6 +2,7 @@
 
 Runs the AffectI game on a folder of images, until Ctrl-C. The same command resumes the study.
 `bt_jax fit FILE` and `bt_jax export FILE` work while people play.
+For a worked example, see docs/guides/game-collect.md.
 
 It needs the game extra: pip install ".[game]"
 """
@@ -34,7 +35,9 @@ def define_flags(flag_values: flags.FlagValues) -> None:
     }
     for name, (default, help_text) in texts.items():
         flags.DEFINE_string(name, default, help_text, flag_values=flag_values)
-    flags.DEFINE_integer("port", 8000, "0 is any free port.", 0, 65535, flag_values=flag_values)
+    flags.DEFINE_integer(
+        "port", 8000, "The port to listen on; 0 is any free one.", 0, 65535, flag_values=flag_values
+    )
 
 
 def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:

@@ -25,8 +25,8 @@ def define_log_flags(flag_values: flags.FlagValues) -> None:
     flags.DEFINE_multi_string(
         "columns",
         [],
-        "The log's own names for its columns, as image=prompt,player=worker. "
-        "image= fits the whole log as one group.",
+        "Which of the log's columns stand for ours, as in image=prompt,player=worker. "
+        "With nothing after it, image= fits the whole log as one group.",
         flag_values=flag_values,
     )
     flags.DEFINE_string(
@@ -36,8 +36,9 @@ def define_log_flags(flag_values: flags.FlagValues) -> None:
         flag_values=flag_values,
     )
     for name, help_text in {
-        "keep_status": "Statuses whose rows are trials, as those with ok or no status are.",
-        "drop_status": "Statuses whose rows are left out, as the game's timeouts and checks are.",
+        "keep_status": "Values of the status column whose rows are fitted, as those with ok are.",
+        "drop_status": "Values of the status column whose rows are left out, besides the game's "
+        "timeouts and attention checks.",
     }.items():
         flags.DEFINE_multi_string(name, [], help_text, flag_values=flag_values)
     flags.DEFINE_enum(
@@ -45,17 +46,21 @@ def define_log_flags(flag_values: flags.FlagValues) -> None:
         None,
         OFFERS,
         "Whether players could choose any number of words, or none; had to choose one or more; "
-        "or had to choose a set number. By default, many answers of one length mean fixed.",
+        "or had to choose a set number. By default it is fixed if many answers all have the same "
+        "length, and otherwise free.",
         flag_values=flag_values,
     )
     flags.DEFINE_bool(
-        "unordered", None, "The chosen words are ticks, in no order.", flag_values=flag_values
+        "unordered",
+        None,
+        "Players ticked boxes, so the order of the chosen words means nothing.",
+        flag_values=flag_values,
     )
     flags.DEFINE_enum(
         "winner_1",
         None,
         SIDES,
-        "For a winner of 0 or 1: the side that won where it is 1.",
+        "If the winner column holds 0 and 1, the side that 1 stands for.",
         flag_values=flag_values,
     )
     flags.DEFINE_enum(
@@ -81,13 +86,15 @@ def define_estimator_flags(flag_values: flags.FlagValues) -> None:
         "prior",
         Options.prior,
         PRIORS,
-        "learned estimates from all images how words vary together, and so needs fewer trials.",
+        "What is expected of the scores before any trial. independent fits each image alone. "
+        "learned finds from all images which words go together, and so needs fewer trials.",
         flag_values=flag_values,
     )
     flags.DEFINE_float(
         "prior_sd",
         Options.prior_sd,
-        "The independent prior's standard deviation. inf is plain maximum likelihood.",
+        "How far scores are expected to spread, as a standard deviation. A smaller one pulls them "
+        "more towards zero. inf is plain maximum likelihood.",
         flag_values=flag_values,
     )
 
@@ -105,8 +112,8 @@ def define_fit_flags(flag_values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "features",
         None,
-        "A table of image and numbers, from which each image's prior is learned. "
-        "Its images that have no trials get predicted scores.",
+        "A table of numbers that describe each image, as `easal_jax affect --features` writes. "
+        "Similar images then inform each other, and those with no trials get predicted scores.",
         flag_values=flag_values,
     )
 

@@ -1,6 +1,6 @@
 """Usage: bt_jax simulate --out=LOG [--images=N] [--trials=K] [--seed=S] [--truth=FILE]
 
-Writes the log of a simulated study on Plutchik's 24 words, to try the tools or to plan a study.
+Writes the log of a simulated game on Plutchik's 24 emotion words, to try the other commands on.
 """
 
 from absl import flags
@@ -13,9 +13,16 @@ from bt_jax.rules.options import SELECTIONS, WITHIN_PETAL
 
 def define_flags(flag_values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, f"The log. {shared.TABLE_FORMATS}", flag_values=flag_values)
-    flags.DEFINE_string("truth", None, "A table of the true feelings.", flag_values=flag_values)
+    flags.DEFINE_string(
+        "truth",
+        None,
+        "Also write how strongly each image truly evokes each word.",
+        flag_values=flag_values,
+    )
     flags.DEFINE_integer("images", 60, "How many images.", lower_bound=1, flag_values=flag_values)
-    flags.DEFINE_integer("trials", 32, "Trials an image.", lower_bound=1, flag_values=flag_values)
+    flags.DEFINE_integer(
+        "trials", 32, "Trials for each image.", lower_bound=1, flag_values=flag_values
+    )
     flags.DEFINE_integer(
         "seed", 0, "The same seed gives the same log.", lower_bound=0, flag_values=flag_values
     )
@@ -37,7 +44,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
     flags.DEFINE_float(
         "within_petal",
         WITHIN_PETAL,
-        "How closely the true feelings for two words of one petal correlate.",
+        "How closely the true feelings for two kindred words, such as fear and terror, correlate.",
         flag_values=flag_values,
     )
 
