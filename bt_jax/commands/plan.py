@@ -32,7 +32,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         None,
         BETWEEN,
         "Whether the difference is between two images, in presence, or two words, in score. "
-        "By default it is images, if players were free to choose none and the difference is below 1.",
+        "By default it is images, if the choice was free and the difference is below 1.",
         flag_values=flag_values,
     )
     for name, number, help_text in (
