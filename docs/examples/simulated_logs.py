@@ -54,4 +54,3 @@ def essays() -> pl.DataFrame:
 if __name__ == "__main__":
     moods().write_csv("moods.csv")
     essays().write_csv("essays.csv")
-    print("Wrote moods.csv and essays.csv")
