@@ -1,5 +1,6 @@
 """How users hear of their mistakes, and of anything that was left out of their data."""
 
+import importlib.util
 import warnings
 from collections.abc import Sequence
 
@@ -25,7 +26,10 @@ def warn_of_data(message: str) -> None:
 
 def how_to_install(extra: str) -> str:
     """The project is installed from a clone, so its name finds no package."""
-    return f'in the project\'s folder, run: pip install ".[{extra}]"'
+    # Without JAX's own CUDA extra, PyTorch could bring a second cuDNN over the first.
+    cuda = [name for name in ("cuda12", "cuda13") if importlib.util.find_spec(f"jax_{name}_plugin")]
+    extras = ",".join([*cuda, extra])
+    return f'in the project\'s folder, run: pip install ".[{extras}]"'
 
 
 def name_some(names: Sequence[object], most: int = 5) -> str:

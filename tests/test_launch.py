@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 from unittest import mock
 
+import jax
 import pytest
 
 from _affect_jax.running.cli import dispatch
@@ -18,6 +19,7 @@ from easal_jax.__main__ import COMMANDS
 from easal_jax.training import mesh, tasks
 from easal_jax.training.config import check_config
 from easal_jax.training.engine.preemption import EXIT_PREEMPTED, Preempted
+from easal_jax.training.gaze import run as gaze_run
 
 LAUNCH = Path(__file__).parent.parent / "launch"
 AWKWARD = "--config.frozen=('trunk/*', 'a $b')"
@@ -84,9 +86,6 @@ def parse(repository, monkeypatch):
     return run
 
 
-pytestmark = pytest.mark.filterwarnings("ignore:the load_module")  # In ml_collections.
-
-
 @pytest.mark.parametrize("file", sorted(LAUNCH.glob("*.flags")), ids=lambda file: file.name)
 def test_each_flag_file_gives_a_valid_config(parse, file):
     flags = ["train", f"--flagfile={file}", "--workdir=runs/other", "--config.data.source=mine"]
@@ -133,6 +132,21 @@ def test_one_host_passes_on_sigterm_and_waits_for_the_checkpoint(cluster):
         cluster.calls("easal_jax", at_least=3)
         job.terminate()
     assert job.returncode == EXIT_PREEMPTED
+
+
+def test_several_gpu_processes_never_find_a_program_in_the_cache(monkeypatch):
+    def count_lookups():
+        lookup = "jax._src.compilation_cache.get_executable_and_time"
+        with mock.patch(lookup, return_value=(None, None)) as looked_up:
+            jax.jit(lambda value: value + 1)(0)
+        return looked_up.call_count
+
+    assert count_lookups() == 1
+    monkeypatch.setattr(jax, "process_count", lambda: 2)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(gaze_run, "train_saliency", lambda *_, **__: count_lookups())
+    assert tasks.train(None, "workdir") == 0
+    assert count_lookups() == 1
 
 
 def test_every_tpu_host_gets_the_flags_as_typed(cluster):

@@ -39,7 +39,6 @@ def study(request, tmp_path, monkeypatch):
     return pleasantness
 
 
-@pytest.mark.filterwarnings("ignore:the load_module:DeprecationWarning")  # In ml_collections.
 @pytest.mark.usefixtures("quick_compilation")
 def test_the_guide_runs(study, request, repository, tmp_path):
     """On a tiny tower, and with simulated players in place of the game."""

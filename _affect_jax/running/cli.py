@@ -23,6 +23,7 @@ from absl import flags
 
 from _affect_jax import __version__
 from _affect_jax.errors import DataWarning, InputError
+from _affect_jax.running.arguments import with_flag_files, with_wildcards_expanded
 
 EXIT_BAD_INPUT = 1
 EXIT_USAGE = 2
@@ -96,7 +97,8 @@ def _run(program: str, command: ModuleType, arguments: list[str]) -> int:
         print(_command_help(command, flag_values))
         return 0
     known_only = getattr(command, "PARSES_OTHER_FLAGS", False)
-    status: int = command.run(flag_values, flag_values([program, *arguments], known_only)[1:])
+    _, *others = flag_values([program, *with_flag_files(arguments)], known_only)
+    status: int = command.run(flag_values, list(with_wildcards_expanded(others)))
     return status
 
 

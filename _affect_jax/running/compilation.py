@@ -9,7 +9,8 @@ from typing import Any
 import jax
 
 from _affect_jax.errors import InputError
-from _affect_jax.storage.files import atomic_output, cache_dir
+from _affect_jax.storage.files import atomic_output
+from _affect_jax.storage.program_cache import program_folder
 from _affect_jax.storage.provenance import sha256
 
 
@@ -29,13 +30,16 @@ def compile_without_retracing(
     precision = jax.config.values["jax_default_matmul_precision"]
     settings = jax.__version__, jax.default_backend(), precision
     name = hashlib.sha256(repr((identity, shapes, code, settings)).encode()).hexdigest()
-    file = cache_dir() / "traced" / name
     try:
+        file = program_folder("traced") / name
         traced = jax.export.deserialize(bytearray(file.read_bytes()))
         return jax.jit(traced.call).lower(*arguments).compile()
     except Exception:  # Absent or damaged. An error of another kind comes again below.
         serialized = jax.export.export(jax.jit(function))(*arguments).serialize()
-    with contextlib.suppress(OSError, InputError), atomic_output(file) as temporary:
+    with (
+        contextlib.suppress(OSError, InputError),
+        atomic_output(program_folder("traced") / name) as temporary,
+    ):
         temporary.write_bytes(serialized)
     # From the same bytes as later runs, so that they find this compilation.
     return jax.jit(jax.export.deserialize(serialized).call).lower(*arguments).compile()

@@ -1,6 +1,7 @@
 """Tunes the whole process for a command. The libraries never do, since they are guests in it."""
 
 import atexit
+import errno
 import gc
 import io
 import os
@@ -13,7 +14,8 @@ import warnings
 from typing import Any, TextIO
 
 from _affect_jax.running.cli import EXIT_INTERRUPTED
-from _affect_jax.storage.files import cache_dir, discard_all_partials
+from _affect_jax.storage.files import discard_all_partials
+from _affect_jax.storage.program_cache import program_folder
 
 _SECONDS_TO_UNWIND = 1.2
 
@@ -36,9 +38,8 @@ def tune_process() -> None:
 def _keep_compiled_programs() -> None:
     """Turns on JAX's persistent cache, in the folder that the user gave JAX if there is one."""
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        folder = cache_dir() / "compiled"
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            folder = program_folder("compiled")
         except OSError:  # A read-only home, as on some compute nodes, only costs time.
             return
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
@@ -74,8 +75,9 @@ class _Outlet(io.FileIO):
         try:
             return super().write(data)
         except OSError as error:
+            has_left = error.errno in (errno.EPIPE, errno.EINVAL)  # The second is Windows' code.
             # A full disk is reported once, and not again when Python flushes at its exit.
-            if isinstance(error, BrokenPipeError) or self._has_failed:
+            if has_left or self._has_failed:
                 return len(data)
             self._has_failed = True
             raise
@@ -89,4 +91,7 @@ def _forgiving(stream: TextIO | Any) -> TextIO | Any:
         stream.reconfigure(errors="backslashreplace")
         return stream
     outlet = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
-    return io.TextIOWrapper(outlet, stream.encoding, "backslashreplace", line_buffering=True)
+    # Windows would save a printed table in its code page, which lacks most alphabets.
+    in_code_page = sys.platform == "win32" and "PYTHONIOENCODING" not in os.environ
+    encoding = "utf-8" if in_code_page else stream.encoding
+    return io.TextIOWrapper(outlet, encoding, "backslashreplace", line_buffering=True)

@@ -11,6 +11,7 @@ from typing import Any
 import platformdirs
 
 from _affect_jax.errors import InputError
+from _affect_jax.storage.windows import cause_of, replace_patiently
 
 StrPath = str | os.PathLike[str]
 
@@ -27,7 +28,12 @@ class WriteError(InputError):
 
 def cache_dir() -> Path:
     """The folder for everything that can be made again: `$AFFECT_JAX_CACHE`, or the user's own."""
-    return Path(os.environ.get("AFFECT_JAX_CACHE") or platformdirs.user_cache_dir("affect_jax"))
+    return Path(os.environ.get("AFFECT_JAX_CACHE") or own_cache_dir())
+
+
+def own_cache_dir() -> Path:
+    """The system's place for this user's cache."""
+    return Path(platformdirs.user_cache_dir("affect_jax"))
 
 
 def partial_path(path: StrPath) -> Path:
@@ -59,7 +65,7 @@ def naming_failure(path: StrPath) -> Iterator[None]:
     except WriteError as error:
         raise WriteError(path, error.cause) from error
     except OSError as error:
-        raise WriteError(path, error.strerror or error) from error
+        raise WriteError(path, cause_of(error)) from error
 
 
 @contextlib.contextmanager
@@ -70,7 +76,7 @@ def atomic_output(path: StrPath) -> Iterator[Path]:
         with naming_failure(path):
             temporary.parent.mkdir(parents=True, exist_ok=True)
             yield temporary
-            temporary.replace(os.path.realpath(path))
+            replace_patiently(temporary, os.path.realpath(path))
     finally:
         discard_partial(temporary)
 
@@ -78,4 +84,4 @@ def atomic_output(path: StrPath) -> Iterator[Path]:
 def write_json(path: StrPath, content: Any) -> None:
     """Writes `content` atomically; paths and other foreign values become text."""
     with atomic_output(path) as temporary:
-        temporary.write_text(json.dumps(content, indent=2, default=str) + "\n", encoding="utf-8")
+        temporary.write_bytes(json.dumps(content, indent=2, default=str).encode() + b"\n")

@@ -21,6 +21,7 @@ from typing import Any, Self
 from _affect_jax.errors import InputError
 from _affect_jax.storage.files import StrPath, discard_partial, naming_failure, partial_path
 from _affect_jax.storage.provenance import record_beside, record_inside, sha256, write_record
+from _affect_jax.storage.windows import is_held, replace_patiently, reserved_name_in
 
 # Copying a folder gives its files their times in any order.
 _COPYING_SECONDS = 2
@@ -34,6 +35,7 @@ def check_outputs(
     *,
     command: str,
     is_own: Callable[[Path], bool],
+    in_place: bool = False,
 ) -> None:
     """Refuses outputs that cannot be written, are inputs under any name, or hold other data.
 
@@ -42,6 +44,7 @@ def check_outputs(
         inputs: The files that are read.
         command: Who writes them, for the message.
         is_own: Whether a file that is not empty is the command's own, and may be replaced.
+        in_place: Whether they are changed where they lie, so that others may have them open.
     """
     input_by_identity = {_identity(path): path for path in map(Path, inputs) if path.exists()}
     for output in map(Path, outputs):
@@ -54,6 +57,10 @@ def check_outputs(
             raise InputError(
                 f"{output}: would be overwritten, and it is not what {command} wrote there; "
                 "move it away, or choose another output"
+            )
+        if not in_place and is_held(output):
+            raise InputError(
+                f"{output}: cannot be replaced: it is open in another program, or is read-only"
             )
 
 
@@ -132,7 +139,7 @@ class Outputs:
         # Records go first: a file that is cut off from its record could never be replaced.
         for path in [*(group.record for group in groups), *self._digests]:
             with naming_failure(path):
-                self._partials[path].replace(os.path.realpath(path))
+                replace_patiently(self._partials[path], os.path.realpath(path))
 
     def _stage(self, path: Path, writer: Callable[[Path], object]) -> Path:
         partial = self._partials[path] = self._partials.get(path) or partial_path(path)
@@ -212,17 +219,22 @@ def _digests_in(record: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _check_writable(output: Path) -> None:
+    if name := reserved_name_in(output):
+        raise InputError(f"{output}: cannot be written: Windows does not allow the name {name!r}")
     if output.is_dir():
         raise InputError(f"{output}: is a folder, where a file is to be written")
     if output.exists() and not output.is_file():
         raise InputError(f"{output}: is a device or a pipe, where a file is to be written")
-    folder = next(parent for parent in output.absolute().parents if parent.exists())
+    folder = next((parent for parent in output.absolute().parents if parent.exists()), None)
+    if folder is None:
+        raise InputError(f"{output}: cannot be written: its drive is not there")
     if not folder.is_dir():
         raise InputError(f"{output}: cannot be written: {folder} is not a folder")
     if not os.access(folder, os.W_OK):
         raise InputError(f"{output}: cannot be written: no permission in {folder}")
 
 
-def _identity(path: Path) -> tuple[int, int]:
+def _identity(path: Path) -> object:
+    """Some network and cloud drives give every file the number 0."""
     status = path.stat()
-    return status.st_dev, status.st_ino
+    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()

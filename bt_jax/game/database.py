@@ -12,6 +12,7 @@ from typing import Any
 
 from _affect_jax.errors import InputError
 from _affect_jax.storage.files import StrPath
+from _affect_jax.storage.sqlite_files import sqlite_uri
 from bt_jax.game import schema
 from bt_jax.game.schema import CHECK_FAILED, CHECK_PASSED, OK
 
@@ -166,7 +167,7 @@ def open_database(path: StrPath, mode: str = "ro") -> Iterator[sqlite3.Connectio
         raise InputError(f"{path}: {'is not a file' if path.exists() else 'no such file'}")
     try:
         connection = sqlite3.connect(
-            f"{path.resolve().as_uri()}?mode={mode}",
+            sqlite_uri(path.resolve(), mode),
             uri=True,
             timeout=BUSY_SECONDS,
             isolation_level=None,

@@ -50,7 +50,7 @@ def open_study(
     """Creates or resumes a study. Without `study`, it keeps the settings that it last had."""
     path = Path(db)
     # Opening it refuses any file that is not a study, and changes nothing in it.
-    check_outputs([path], [], command="bt_jax serve", is_own=lambda _: True)
+    check_outputs([path], [], command="bt_jax serve", is_own=lambda _: True, in_place=True)
     copies = path.resolve().with_name(f".{path.resolve().name}.images")
     originals = pictures.find(image_dir)
     path.parent.mkdir(parents=True, exist_ok=True)

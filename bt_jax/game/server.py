@@ -21,6 +21,7 @@ from _affect_jax.errors import InputError
 from _affect_jax.storage.files import StrPath
 from bt_jax.game import limits, views
 from bt_jax.game.chores import CHORES
+from bt_jax.game.event_loop import new_event_loop
 from bt_jax.game.game import Game
 from bt_jax.game.opening import OpenStudy, open_study
 from bt_jax.game.progress import progress
@@ -131,8 +132,8 @@ def serve(
         open_study(image_dir, db, study) as opened,
     ):
         link = (public_url or _own_url(host, listener.getsockname()[1])).rstrip("/") + "/"
-        with _returning_on_signals():
-            asyncio.run(
+        with _returning_on_signals(), asyncio.Runner(loop_factory=new_event_loop) as runner:
+            runner.run(
                 _run(opened, listener, public.netloc, lambda: on_ready and on_ready(link, opened))
             )
 

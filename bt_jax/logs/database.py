@@ -12,6 +12,7 @@ import polars as pl
 
 from _affect_jax.errors import InputError
 from _affect_jax.storage.files import StrPath
+from _affect_jax.storage.sqlite_files import sqlite_uri
 from _affect_jax.tables import LINE, Table, read_table
 
 _SQLITE_MAGIC = b"SQLite format 3\0"
@@ -35,7 +36,7 @@ def database_blocks(
     """Reads the table or view named `log` as it stands at one moment, and notes its hash."""
     digest = hashlib.sha256()
     try:
-        connection = sqlite3.connect(f"{Path(path).resolve().as_uri()}?mode=ro", uri=True)
+        connection = sqlite3.connect(sqlite_uri(Path(path).resolve(), "ro"), uri=True)
         with contextlib.closing(connection):
             connection.execute("PRAGMA trusted_schema = OFF")
             cursor = connection.execute("SELECT * FROM log")

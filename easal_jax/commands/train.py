@@ -7,12 +7,10 @@ On SIGTERM it writes a checkpoint and exits with status 75.
 
 import re
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from absl import flags
 
-from _affect_jax.errors import InputError
 from _affect_jax.running.cli import UsageError
 from _affect_jax.text import aligned, counted
 from easal_jax.commands.weights_flag import define_weights_flag
@@ -55,7 +53,9 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
     if not flag_values.config or not flag_values.workdir:
         raise UsageError("give --config=FILE and --workdir=DIR")
     _join_processes(flag_values)
-    config = _read_config(flag_values.config, overrides=arguments)
+    from easal_jax.commands.config_file import read_config
+
+    config = read_config(flag_values.config, overrides=arguments)
     from easal_jax.training.engine.preemption import EXIT_PREEMPTED, Preempted
     from easal_jax.training.mesh import is_first_process
     from easal_jax.training.tasks import is_sentiment, train
@@ -94,26 +94,6 @@ def _join_processes(flag_values: flags.FlagValues) -> None:
     from easal_jax.training.mesh import join_processes
 
     join_processes(flag_values.cluster, local_devices=flag_values.local_device, **explicit)
-
-
-def _read_config(given: str, overrides: list[str]) -> "ConfigDict":
-    from ml_collections import config_flags
-
-    if not Path(path := given.partition(":")[0]).is_file():
-        raise InputError(f"{path}: no such config file")
-    argv = ["train", f"--config={given}", *overrides]
-    config_values = flags.FlagValues()
-    config_flags.DEFINE_config_file("config", flag_values=config_values, sys_argv=argv)
-    try:
-        _, *unexpected = config_values(argv)
-    except flags.Error:
-        raise
-    except Exception as error:  # A misspelt key, or anything that the user's file raises.
-        cause = str(error.args[0] if error.args else error).strip().splitlines()
-        raise InputError(f"{path}: {type(error).__name__}: {' '.join(cause[-2:])}") from error
-    if unexpected:
-        raise UsageError(f"unexpected argument {unexpected[0]!r}")
-    return config_values.config
 
 
 def _report(trained: "Trained") -> str:

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -30,6 +31,7 @@ from easal_jax.datasets.reading import blaming
 from easal_jax.datasets.record import Dataset, Record
 from easal_jax.datasets.splits import EMOD_FOLDS, SPLITS, assign_splits
 
+CAN_PREPARE = sys.platform != "win32"
 VERSION = "1.0.0"
 INDEX_FILE = "splits.json"
 _COMMAND = "easal_jax prepare"
@@ -73,6 +75,7 @@ def prepare(
         options: For the record of the run.
     """
     dataset.require_people("prepare")
+    _check_system()
     name = name or f"easal_{dataset.name}"
     folder = prepared_folder(name, data_dir)
     _check_replaceable(folder, dataset)
@@ -163,6 +166,7 @@ class PreparedSplit:
 
     def __init__(self, folder: StrPath, split: str | None, fold: int | None = None) -> None:
         """Opens `split`, or all, of a `prepared_folder`, in a recorded fold or the prepared one."""
+        _check_system()
         self._folder = Path(folder)
         path = self._folder / INDEX_FILE
         if not path.exists():
@@ -217,6 +221,14 @@ class PreparedSplit:
                 f"{self._folder}: TensorFlow Datasets {tfds.__version__} failed to read it: "
                 f"{type(error).__name__}: {error}"
             ) from error
+
+
+def _check_system() -> None:
+    if not CAN_PREPARE:
+        raise InputError(
+            "prepared datasets need ArrayRecord, which has no build for Windows; "
+            "`easal_jax train` works there without them"
+        )
 
 
 def _check_replaceable(folder: Path, dataset: Dataset) -> None:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
+from jax.experimental.compilation_cache import compilation_cache
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from _affect_jax.errors import InputError
@@ -53,6 +54,29 @@ def join_processes(
             f"cannot join the other processes: the variable {error} is not set; under Slurm, "
             "start the command with srun"
         ) from error
+
+
+@contextlib.contextmanager
+def compiling_in_step() -> Iterator[None]:
+    """Keeps several GPU processes out of JAX's cache of compiled programs, for the block.
+
+    They divide a program's autotuning, and wait 24 hours for each other's parts. Only process 0
+    writes to the cache, so with one on each node it would find the program and skip its part.
+    """
+    if jax.process_count() == 1 or jax.default_backend() != "gpu":
+        yield
+        return
+    was_enabled = jax.config.values["jax_enable_compilation_cache"]
+    _enable_compilation_cache(False)
+    try:
+        yield
+    finally:
+        _enable_compilation_cache(was_enabled)
+
+
+def _enable_compilation_cache(enabled: bool) -> None:
+    jax.config.update("jax_enable_compilation_cache", enabled)
+    compilation_cache.reset_cache()  # JAX reads the setting only at its first compilation.
 
 
 def is_first_process() -> bool:

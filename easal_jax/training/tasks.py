@@ -6,6 +6,7 @@ from ml_collections import ConfigDict
 
 from _affect_jax.storage.files import StrPath
 from easal_jax.model.weights import Weights
+from easal_jax.training.mesh import compiling_in_step
 
 
 def is_sentiment(config: ConfigDict) -> bool:
@@ -13,6 +14,7 @@ def is_sentiment(config: ConfigDict) -> bool:
     return isinstance(config, ConfigDict) and config.get("task") == "sentiment"
 
 
+@compiling_in_step()
 def train(
     config: ConfigDict, workdir: StrPath, *, weights: Weights = None, progress: bool = False
 ) -> Any:

@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 from _affect_jax.errors import InputError
 from _affect_jax.storage.provenance import sha256
 from easal_jax.datasets import Dataset, Record, Study, load_dataset, take_split
-from easal_jax.datasets.prepared import PreparedSplit, content_digest, ensure_prepared
+from easal_jax.datasets.prepared import CAN_PREPARE, PreparedSplit, content_digest, ensure_prepared
 from easal_jax.training.gaze import generated
 from easal_jax.training.gaze.objects import Objects
 
@@ -51,6 +51,8 @@ def read_data(section: ConfigDict, config: ConfigDict) -> Data:
     objects = Objects(dataset, section, config.data.proposal_threshold)
     hashes = {record.name: sha256(str(record.image)) for record in dataset}
     digest = content_digest(dataset, hashes)
+    if not CAN_PREPARE:  # The records then read the same pixels from the images' own files.
+        return Data(dataset, hashes, digest, objects)
     folder = ensure_prepared(dataset, digest, config.data.data_dir or None)
     prepared = PreparedSplit(folder, None)
     records = (

@@ -275,7 +275,6 @@ def test_a_config_that_lacks_the_defaults_is_refused(tmp_path):
         ("--processes=2", "all of --coordinator"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:the load_module")  # In ml_collections.
 def test_config_mistakes_get_a_short_error(repository, tmp_path, capsys, flag, cause):
     config = repository / "configs" / "finetune.py"
     assert dispatch(
