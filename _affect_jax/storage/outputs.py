@@ -9,9 +9,7 @@
 The run record keeps each output's SHA-256, so a file that was edited since counts as the user's.
 """
 
-import contextlib
 import dataclasses
-import json
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -20,7 +18,13 @@ from typing import Any, Self
 
 from _affect_jax.errors import InputError
 from _affect_jax.storage.files import StrPath, discard_partial, naming_failure, partial_path
-from _affect_jax.storage.provenance import record_beside, record_inside, sha256, write_record
+from _affect_jax.storage.provenance import (
+    find_record,
+    record_beside,
+    record_inside,
+    sha256,
+    write_record,
+)
 from _affect_jax.storage.windows import is_held, replace_patiently, reserved_name_in
 
 # Copying a folder gives its files their times in any order.
@@ -153,7 +157,7 @@ class Outputs:
         digests = {group.name(path): self._digests[path] for path in written}
         left_standing = {
             name: digest
-            for name, digest in _digests_in(_read_record(group.record)).items()
+            for name, digest in _digests_in(find_record(group.record)).items()
             if name not in digests and (group.record.parent / name).exists()
         }
         fields = {
@@ -178,7 +182,7 @@ class Outputs:
         )
 
     def _ownership_test(self, group: _Recorded) -> Callable[[Path], bool]:
-        earlier = _read_record(group.record)
+        earlier = find_record(group.record)
         digests = _digests_in(earlier)
         same_command = earlier.get("command") == self._command
         same_kind = same_command and earlier.get("kind", group.kind) == group.kind
@@ -201,17 +205,6 @@ class Outputs:
             return True
 
         return is_own
-
-
-def _read_record(path: Path) -> dict[str, Any]:
-    """A run record of any command; nothing if the file is absent or something else."""
-    with contextlib.suppress(OSError, ValueError, RecursionError):
-        record = json.loads(path.read_bytes())
-        if isinstance(record, dict) and {"command", "format_version"} <= record.keys():
-            if isinstance(digest := record.get("output_sha256"), str):  # Version 1 of `propose`.
-                record["output_sha256"] = {path.name.removesuffix(".run.json"): digest}
-            return record
-    return {}
 
 
 def _digests_in(record: Mapping[str, Any]) -> dict[str, str]:

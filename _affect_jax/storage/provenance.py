@@ -1,6 +1,8 @@
 """The record, kept beside every result, of what made it."""
 
+import contextlib
 import hashlib
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,17 @@ def record_beside(output: StrPath) -> Path:
 def record_inside(folder: StrPath) -> Path:
     """Where the record of a folder of outputs goes."""
     return Path(folder) / "run.json"
+
+
+def find_record(path: Path) -> dict[str, Any]:
+    """A run record of any command and version; nothing if the file is absent or something else."""
+    with contextlib.suppress(OSError, ValueError, RecursionError):
+        record = json.loads(path.read_bytes())
+        if isinstance(record, dict) and {"command", "format_version"} <= record.keys():
+            if isinstance(digest := record.get("output_sha256"), str):  # Version 1 of `propose`.
+                record["output_sha256"] = {path.name.removesuffix(".run.json"): digest}
+            return record
+    return {}
 
 
 def write_record(

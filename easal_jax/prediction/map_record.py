@@ -4,14 +4,13 @@ The last run's fields stand at the top, and `earlier_runs` holds those whose out
 Each output belongs to exactly one run.
 """
 
-import json
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from _affect_jax.errors import InputError
 from _affect_jax.storage.formats import Description, Migrations, upgraded
-from _affect_jax.storage.provenance import record_inside, write_record
+from _affect_jax.storage.provenance import find_record, record_inside, write_record
 from easal_jax.base.defaults import OBJECTS_FILE
 
 PREDICT = "easal_jax predict"
@@ -99,11 +98,8 @@ def records_covering(folder: Path) -> list[MapRecord]:
 
 
 def _read(path: Path, command: str) -> Description:
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["command"] != command:
-            return {}
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+    stored = find_record(path)
+    if stored.get("command") != command:
         return {}
     try:
         stored = upgraded(stored, _MIGRATIONS, path)

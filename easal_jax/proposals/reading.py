@@ -17,7 +17,7 @@ from PIL import Image
 from _affect_jax.errors import InputError, name_some, warn_of_data
 from _affect_jax.images import image_size, turn_to_stored
 from _affect_jax.storage.files import StrPath
-from _affect_jax.storage.provenance import record_beside, sha256
+from _affect_jax.storage.provenance import find_record, record_beside, sha256
 from _affect_jax.text import counted
 from easal_jax.base import json_stream
 from easal_jax.base.defaults import DEFAULT_THRESHOLD
@@ -236,14 +236,11 @@ def _keep(
 
 def _without_objects(path: Path) -> list[str]:
     """The ids in which `propose` found nothing. COCO results have no place for them."""
-    try:
-        record = json.loads(record_beside(path).read_bytes())
-        ids = list(map(str, record["without_objects"]))
-        hashes = record["output_sha256"]  # Version 1 has the one hash itself.
-        recorded = hashes.values() if isinstance(hashes, dict) else [hashes]
-        return ids if ids and sha256(path) in recorded else []
-    except (OSError, ValueError, LookupError, TypeError):  # Another program wrote the file.
-        return []
+    match find_record(record_beside(path)):
+        case {"without_objects": [_, *_] as ids, "output_sha256": dict(hashes)}:
+            if sha256(path) in hashes.values():  # Or else another program has written the file.
+                return list(map(str, ids))
+    return []
 
 
 def _undo_rotation(proposals: list[Proposal], image: Path) -> None:

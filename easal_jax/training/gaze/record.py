@@ -1,13 +1,12 @@
 """A finished run's `run.json`: its losses, its scores, and how they were made."""
 
-import json
 from typing import TYPE_CHECKING, Any
 
 from ml_collections import ConfigDict
 
 from _affect_jax.errors import InputError
 from _affect_jax.storage.formats import Description, upgraded
-from _affect_jax.storage.provenance import sha256
+from _affect_jax.storage.provenance import find_record, sha256
 from easal_jax.analysis.metrics.registry import METRICS
 from easal_jax.datasets.reading import blaming
 from easal_jax.training.config import as_json
@@ -33,10 +32,10 @@ def _to_version_2(record: Description) -> Description:
 
 def read_record(run: Workdir) -> Description:
     """The record, in today's format."""
+    record = find_record(run.record)
+    if record.get("command") != TRAIN_COMMAND:
+        raise InputError(f"{run.record}: is damaged, or was not written by {TRAIN_COMMAND}")
     with blaming(run.record, "a run's record"):
-        record = json.loads(run.record.read_bytes())
-        if record["command"] != TRAIN_COMMAND:
-            raise InputError(f"{run.record}: was not written by {TRAIN_COMMAND}")
         return upgraded(record, [_to_version_2], run.record)
 
 
