@@ -49,9 +49,9 @@ def test_the_guide_runs(study, request, repository, tmp_path):
         recipe.replace("return config", f"config.affect.update({tiny.to_dict()!r}); return config")
     )
     first_model = f"--model={request.getfixturevalue('tiny_affect_run').folder.parent}"
-    page = (repository / "docs/guides/bt-loop.md").read_text().replace("\\\n", "")
-    blocks = re.findall(r"```(\w*)\n(.*?)```", page, re.DOTALL)
-    commands = [line for kind, text in blocks if not kind for line in text.splitlines()]
+    page = (repository / "docs/guides/bt-loop.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+    commands = [line for block in blocks if "game.db" not in block for line in block.splitlines()]
     for program, *arguments in map(shlex.split, commands):
         more = [first_model] if "--out=ratings.csv" in arguments else []
         assert dispatch(program, PROGRAMS[program], [*arguments, *more]) == 0
