@@ -15,6 +15,7 @@ from easal_jax.model.classifiers.network import TowerOptions
 from easal_jax.model.find_classifier import read_classifier
 from easal_jax.model.folder import find_model, read_model
 from easal_jax.model.method import method_for
+from easal_jax.model.parts import plan_parts
 from easal_jax.model.pretrained import assign_weights
 from easal_jax.model.weights import Weights
 from easal_jax.prediction.drawing.legend import Gauge
@@ -77,6 +78,7 @@ class Explainer:
                 one.density,
                 one.objects,
                 one.gate,
+                one.things,
                 rating=rating,
                 scale=self.rater.scale,
             )
@@ -86,14 +88,12 @@ class Explainer:
     def _with_regions(self, photographs: Sequence[np.ndarray]) -> list[Prediction]:
         """The regions come from the plain map, so they never change it."""
         predictor, predictions = self.predictor, []
-        deepest = predictor.trunk.config.deepest_channels
-        for photograph, features in zip(
-            photographs, predictor.trunk.features(photographs), strict=True
-        ):
-            density = predictor.density_from(features, photograph.shape[:2])
-            regions = find_gaze_regions(density, features[..., deepest])
+        for photograph in photographs:
+            plain, features = predictor.predict_with_features(photograph)
+            parts = plan_parts(predictor.trunk.config, photograph.shape[:2])
+            regions = find_gaze_regions(plain.density, features, parts.length if parts else 1)
             (labelled,) = predictor.label_batch([(photograph, regions)])
-            predictions.append(Prediction(photograph, density, tuple(labelled)))
+            predictions.append(dataclasses.replace(plain, objects=tuple(labelled)))
         return predictions
 
 

@@ -10,6 +10,7 @@ from PIL import Image
 from _affect_jax.text import counted
 from easal_jax.prediction.drawing.legend import Gauge
 from easal_jax.prediction.drawing.picture import draw_picture
+from easal_jax.prediction.pieces.boxes import Box
 from easal_jax.prediction.shares import shares_of
 from easal_jax.proposals.proposal import Proposal
 
@@ -23,12 +24,14 @@ class Prediction:
         density: As from `Predictor.predict`.
         objects: The proposals, in their order, each with its `sentiment` and `probabilities`.
         gate: From 0, which is shut, to 1.
+        things: Where the things of a display stand, if they were found and predicted apart.
     """
 
     photograph: np.ndarray
     density: np.ndarray
     objects: tuple[Proposal, ...] = ()
     gate: float = 0.0
+    things: tuple[Box, ...] = ()
 
     def __repr__(self) -> str:
         height, width = self.density.shape

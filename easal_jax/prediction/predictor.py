@@ -13,22 +13,23 @@ import numpy as np
 from jax import Array
 
 from _affect_jax.errors import InputError
-from easal_jax.base.images import ImageLike, Size, as_pixels
+from easal_jax.base.images import ImageLike, as_pixels
 from easal_jax.base.parallel import default_workers, map_batches
 from easal_jax.model.classifiers.network import TowerOptions
-from easal_jax.model.config import ReadoutConfig
 from easal_jax.model.density import gate_opening, read_out, resize_density
 from easal_jax.model.folder import StoredModel, find_model
 from easal_jax.model.frozen_trunk import FrozenTrunk
 from easal_jax.model.fusion import Scene
 from easal_jax.model.method import Method
+from easal_jax.model.parts import Parts
 from easal_jax.model.pretrained import assign_weights, checked_params
-from easal_jax.model.readout import Readout
 from easal_jax.model.weights import Params, Weights
+from easal_jax.prediction.pieces.display import Display
+from easal_jax.prediction.pieces.running import PieceRunner, Pieces, features_given, stack_scenes
 from easal_jax.prediction.prediction import Prediction
 from easal_jax.proposals.labelling import Labeller
 from easal_jax.proposals.proposal import Proposal, check_proposals, lacks_sentiment
-from easal_jax.proposals.scene import make_scene
+from easal_jax.proposals.scene import draw_scene, make_scene
 
 if TYPE_CHECKING:
     from easal_jax.model.easal import EASal
@@ -42,7 +43,7 @@ class Predictor:
         name: The shipped model's name, or the folder that it came from.
         model: Its config, weights and training images.
         trunk: Its trunk.
-        centre_bias: Whether its learned centre bias applies.
+        centre_bias: Whether it prefers some places. If not, a display's things are seen apart.
     """
 
     def __init__(
@@ -59,6 +60,9 @@ class Predictor:
         self.trunk = FrozenTrunk(config.trunk, self._trunk_params(), method)
         flat = {} if centre_bias else {"centre_bias": _neutral_bias(name, model)}
         self._readout = jax.device_put(model.readout | flat)
+        self._pieces = PieceRunner(
+            self.trunk, config.readout, self._readout, model.neutral_bias, centre_bias
+        )
 
         classifier = model.classifier
         reads = (classifier.trunk, classifier.trunk_digest) if classifier else None
@@ -95,6 +99,8 @@ class Predictor:
     def log_density(self, images: jax.typing.ArrayLike, params: Params | None = None) -> Array:
         """The logarithm of `predict`, as a pure function for `jit`, `vmap`, `grad` and `jvp`.
 
+        A long image is predicted in parts here too. A display is never taken apart.
+
         Args:
             images: RGB of any one size, [batch, height, width, 3], from 0 to 255.
             params: In place of `self.params`, as when they are being trained.
@@ -104,7 +110,8 @@ class Predictor:
         """
         from easal_jax.model.log_density import log_density
 
-        return log_density(self.module, self.params if params is None else params, images)
+        params = self.params if params is None else params
+        return log_density(self.module, params, images, self.model.neutral_bias)
 
     @overload
     def predict(
@@ -165,15 +172,32 @@ class Predictor:
         """The predictions for a few pairs of an image and its proposals."""
         photographs, proposals = self._checked(scenes, self.model.uses_objects)
         found: dict[int, Prediction] = {}
-        for positions, images in self.trunk.batches(photographs):
+        for position, photograph in enumerate(photographs):
+            if pieces := self._pieces.plan(photograph):
+                found[position] = self._run_in_pieces(photograph, proposals[position], pieces)
+        whole = [position for position in range(len(photographs)) if position not in found]
+        for rows, images in self.trunk.batches([photographs[at] for at in whole]):
+            positions = [whole[row] for row in rows]
             batch = [photographs[at] for at in positions], [proposals[at] for at in positions]
             found.update(zip(positions, self._run(images, *batch), strict=True))
         return [found[position] for position in range(len(photographs))]
 
-    def density_from(self, features: np.ndarray, shape: Size) -> np.ndarray:
-        """The plain map of an image of (height, width), given its `trunk.features`."""
+    def predict_with_features(self, photograph: np.ndarray) -> tuple[Prediction, np.ndarray]:
+        """An HxWx3 uint8 array's plain map, and its deepest features [rows, columns, channels]."""
+        deepest = self.trunk.config.deepest_channels
+        pieces = self._pieces.plan(photograph)
+        if isinstance(pieces, Parts):
+            kept: list[np.ndarray] = []
+            density = self._pieces.density(
+                photograph, pieces, keep=lambda part: kept.append(part[..., deepest].copy())
+            )
+            return Prediction(photograph, density), pieces.join_features(kept)
+        (features,) = self.trunk.features([photograph])
+        if pieces:
+            return self._run_in_pieces(photograph, [], pieces), features[..., deepest]
         (grid,) = np.asarray(read_out(self.model.config.readout, self._readout, features[None]))
-        return resize_density(grid, shape)
+        density = resize_density(grid, photograph.shape[:2])
+        return Prediction(photograph, density), features[..., deepest]
 
     def label_batch(
         self, scenes: Sequence[tuple[ImageLike, Sequence[Proposal]]]
@@ -215,11 +239,10 @@ class Predictor:
         if fuses:
             grid = self.trunk.config.grid(shapes[0])
             scenes = [make_scene(*pair, grid) for pair in zip(proposals, shapes, strict=True)]
-            scenes += scenes[:1] * (len(images) - len(scenes))
-            scene = Scene(*map(np.stack, zip(*scenes, strict=True)))
+            scene = stack_scenes(scenes, len(images))
             gates = np.asarray(gate_opening(config, self._readout, scene))
         if features is None:
-            features = self.trunk(_fuse_early(config, self._readout, images, scene))
+            features = features_given(scene, images, self.trunk, config, self._readout)
         grids = np.asarray(read_out(config, self._readout, features, scene))
         return [
             Prediction(photograph, resize_density(grid, shape), tuple(objects), float(gate))
@@ -227,6 +250,21 @@ class Predictor:
                 photographs, grids, shapes, proposals, gates, strict=False
             )
         ]
+
+    def _run_in_pieces(
+        self, photograph: np.ndarray, objects: list[Proposal], pieces: Pieces
+    ) -> Prediction:
+        if self._labeller and lacks_sentiment(objects):
+            (objects,) = self._labeller.label([photograph], [objects])
+        scene, gate = None, 0.0
+        if self.model.uses_objects and objects:
+            scene = draw_scene(objects, photograph.shape[:2])
+            config = self.model.config.readout
+            counts_alone = Scene(np.zeros(()), np.asarray(scene.counts)[None])
+            gate = float(gate_opening(config, self._readout, counts_alone)[0])
+        density = self._pieces.density(photograph, pieces, scene)
+        things = pieces.layout.things if isinstance(pieces, Display) else ()
+        return Prediction(photograph, density, tuple(objects), gate, things)
 
     def _trunk_params(self) -> Params:
         model = self.model
@@ -252,8 +290,3 @@ def _neutral_bias(name: str, model: StoredModel) -> np.ndarray:
             f"{name}: its centre bias cannot be switched off, since only a finished run measures it"
         )
     return np.zeros_like(bias)
-
-
-@jax.jit(static_argnames="config")
-def _fuse_early(config: ReadoutConfig, params: Params, images: Array, scene: Scene) -> Array:
-    return Readout(config).bind({"params": params}).fusion.early(images, scene)

@@ -25,12 +25,15 @@ _SPILL = 4
 _SMOOTHING = 2
 
 
-def find_gaze_regions(density: np.ndarray, features: np.ndarray) -> list[Proposal]:
+def find_gaze_regions(
+    density: np.ndarray, features: np.ndarray, length: float = 1
+) -> list[Proposal]:
     """Regions that do not overlap, the one with most attention first.
 
     Args:
         density: At the photograph's size, summing to 1.
         features: The photograph's [rows, columns, channels], from a deep layer of the trunk.
+        length: For a long image, how many usual ones it is long. Shares are of one of those.
     """
     directions = _directions(features)
     grid = _POINTS_PER_CELL * features.shape[0], _POINTS_PER_CELL * features.shape[1]
@@ -42,9 +45,9 @@ def find_gaze_regions(density: np.ndarray, features: np.ndarray) -> list[Proposa
         if len(regions) == MOST_REGIONS or tried.all():
             break
         peak = divmod(int(np.where(tried, -1, gaze).argmax()), grid[1])
-        region = _grow(peak, _likeness(directions, peak, grid), taken)
+        region = _grow(peak, _likeness(directions, peak, grid), taken, _LARGEST_AREA / length)
         tried |= ndimage.binary_dilation(region, iterations=_SPILL)
-        if gaze[region].sum() >= max(LEAST_SHARE, _LEAST_PULL * region.mean()):
+        if gaze[region].sum() >= max(LEAST_SHARE / length, _LEAST_PULL * region.mean()):
             regions.append(region)
             taken |= region
     regions.sort(key=lambda region: -gaze[region].sum())
@@ -66,13 +69,13 @@ def _likeness(directions: np.ndarray, peak: Size, grid: Size) -> np.ndarray:
     return ndimage.gaussian_filter(resize(cosines, grid), _SMOOTHING)
 
 
-def _grow(peak: Size, likeness: np.ndarray, taken: np.ndarray) -> np.ndarray:
+def _grow(peak: Size, likeness: np.ndarray, taken: np.ndarray, largest_area: float) -> np.ndarray:
     for least in _LIKENESSES:
         alike = (likeness > least) & ~taken
         alike[peak] = True
         parts, _ = ndimage.label(alike)
         region: np.ndarray = ndimage.binary_fill_holes(parts == parts[peak]) & ~taken
-        if region.mean() <= _LARGEST_AREA:
+        if region.mean() <= largest_area:
             break
     return region
 

@@ -18,7 +18,13 @@ from easal_jax.model.folder import DESCRIPTION_FILE, StoredModel, find_model, re
 from easal_jax.model.pretrained import assign_weights, checked_params
 from easal_jax.model.weights import Params, Weights
 from easal_jax.training.exporting.model_output import ModelOutput
-from easal_jax.training.exporting.stablehlo import PLATFORMS, program_inputs, serialise_program
+from easal_jax.training.exporting.stablehlo import (
+    PLATFORMS,
+    Program,
+    plan_program,
+    program_inputs,
+    serialise_program,
+)
 
 FORMAT_VERSION = 1
 INPUTS_FILE = "inputs.json"
@@ -82,18 +88,18 @@ def export(
         raise InputError(f"{name} was trained without objects, so it takes no masks")
     if with_objects and not stored.uses_objects:
         warn_of_data(f"Objects do not change the map of {name}, so its program ignores the masks.")
-    inputs_by_file = _plan_programs(stored.config, shapes, with_objects) if stablehlo else {}
+    programs = _plan_programs(stored.config, shapes, with_objects) if stablehlo else {}
     description = source / DESCRIPTION_FILE
-    folder = ModelOutput(_COMMAND, out, stored, [INPUTS_FILE, *inputs_by_file], [description])
+    folder = ModelOutput(_COMMAND, out, stored, [INPUTS_FILE, *programs], [description])
 
     params = _all_params(stored, name, weights) if stablehlo else {}
     network = stored.config if stored.uses_objects else stored.config.without_sentiment()
     described = {}
     with folder.outputs as outputs:
-        for file, inputs in inputs_by_file.items():
-            program = serialise_program(network, params, inputs)
-            folder.write_bytes({file: program})
-            described[file] = _describe_program(inputs, program)
+        for file, program in programs.items():
+            serialised = serialise_program(network, params, stored.neutral_bias, program)
+            folder.write_bytes({file: serialised})
+            described[file] = _describe_program(program.inputs, serialised)
         content = _describe_model(stored) | {"stablehlo": described}
         outputs.write(out / INPUTS_FILE, functools.partial(write_json, content=content))
         options = {
@@ -106,20 +112,20 @@ def export(
         }
         hashes = {str(description): sha256(description)}
         folder.publish(stored, options=options, input_hashes=hashes, left_out={})
-    return Exported(out, step, [out / file for file in inputs_by_file])
+    return Exported(out, step, [out / file for file in programs])
 
 
 def _plan_programs(
     config: ModelConfig, shapes: Sequence[Size], with_objects: bool
-) -> dict[str, dict[str, jax.ShapeDtypeStruct]]:
-    """The inputs of each StableHLO file, by its name. Several shapes may lead to one file."""
+) -> dict[str, Program]:
+    """Each StableHLO file's, by its name. Several shapes may lead to one file."""
     given_or_usual: Sequence[Size | None] = shapes or (None,)
-    inputs_by_file = {}
+    programs = {}
     for shape in given_or_usual:
-        height, width = config.trunk.input_size(shape)
-        inputs = program_inputs(config, shape, with_objects)
-        inputs_by_file[f"model_{width}x{height}.stablehlo"] = inputs
-    return inputs_by_file
+        program = plan_program(config, shape, with_objects)
+        height, width, _ = program.inputs["image"].shape
+        programs[f"model_{width}x{height}.stablehlo"] = program
+    return programs
 
 
 def _all_params(model: StoredModel, name: str, weights: Weights) -> Params:

@@ -140,9 +140,9 @@ def test_what_is_no_proposal_is_refused(plain):
     np.testing.assert_array_equal(Proposal(255.0 * MASKS[0]).mask, MASKS[0])
 
 
-@pytest.mark.parametrize("shape", [(300, 170), (60, 700)])
+@pytest.mark.parametrize(("shape", "parts"), [((300, 170), 0), ((60, 700), 17)])
 def test_masks_stay_on_their_objects_where_proportions_are_kept(
-    tiny_dinov2, tiny_dinov2_weights, passes, shape
+    tiny_dinov2, tiny_dinov2_weights, passes, shape, parts
 ):
     trunk = dataclasses.replace(tiny_dinov2, image_size=(252, 336), keep_proportions=True)
     model = tiny_model(tiny_dinov2_weights, trunk, fusion="late")
@@ -155,7 +155,7 @@ def test_masks_stay_on_their_objects_where_proportions_are_kept(
     mask = (abs(rows - 0.3) < 0.15) & (abs(columns - 0.7) < 0.15)
 
     _, guessed = dinov2.explain(image, [Proposal(mask, "neutral"), Proposal(mask)]).objects
-    assert len(passes) == 1
+    assert len(passes) == 1 + parts
     (expected,) = model.classifier.classify(image, [guessed.patch], *dinov2.trunk.features([image]))
     np.testing.assert_allclose(guessed.probabilities, expected)
     raised, flat = (dinov2.predict(image, [Proposal(mask, one)]) for one in ("positive", "neutral"))
