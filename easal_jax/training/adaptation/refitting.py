@@ -75,6 +75,7 @@ class Refitter:
         self.examples = supply.examples(data, dataset)
 
         self._readout = model.readout
+        self._neutral_bias = model.neutral_bias
         self._first, frozen = partition({"readout": model.readout}, config)
         self._layout = BatchLayout(config.batch_size, config.accumulate)
         self._frozen = self._layout.replicate(frozen)
@@ -96,7 +97,7 @@ class Refitter:
 
     def maps(self, readout: Params) -> Maps:
         """The examples' densities under a whole readout."""
-        return Maps(self.shape, {"readout": readout}, self._config)
+        return Maps(self.shape, {"readout": readout}, self._config, self._neutral_bias)
 
     def losses(self, trained: Params, examples: Sequence[Example]) -> np.ndarray:
         """The examples' summed loss under each of `choices`."""

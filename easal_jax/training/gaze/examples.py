@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -13,6 +13,9 @@ from easal_jax.base.images import Size, resize
 from easal_jax.datasets import Dataset, Record
 from easal_jax.model.config import ModelConfig
 from easal_jax.model.fusion import Scene
+from easal_jax.model.parts import plan_parts
+from easal_jax.model.trunks import TrunkConfig
+from easal_jax.training.gaze.long_images import PartRecord
 
 
 class Example(NamedTuple):
@@ -24,6 +27,7 @@ class Example(NamedTuple):
         target: The density to learn, on the output grid.
         features: Files of its features, as it is and then perhaps mirrored; none if the trunk runs.
         dataset: Its dataset's place among those of the run.
+        parts: If the image is long, an example of each of its parts.
     """
 
     record: Record
@@ -31,6 +35,7 @@ class Example(NamedTuple):
     target: np.ndarray
     features: tuple[Path, ...]
     dataset: int = 0
+    parts: tuple[Any, ...] = ()
 
 
 def make_examples(
@@ -40,17 +45,39 @@ def make_examples(
     scenes: Mapping[str, Scene],
     views: Sequence[Sequence[Path]] = (),
 ) -> list[Example]:
-    """`scenes` is by name. Each of `views` has a file of features for every record."""
-    examples = []
+    """`scenes` is by name. Each of `views` has a file of features for every record.
+
+    The dataset is one `with_parts`. Their examples go into those of their images.
+    """
+    examples: list[Example] = []
     for index, record in enumerate(dataset):
         grid = model.output_grid(record.shape)
-        if config.loss == "kl":
+        if not len(record.fixations):
+            target = np.zeros(grid, np.float32)
+        elif config.loss == "kl":
             target = blurred_target(record, grid, dataset.sigma)
         else:
             target = fixation_target(record, grid, config.data.target_sigma)
         features = tuple(files[index] for files in views)
-        examples.append(Example(record, scenes.get(record.name), target, features))
+        example = Example(record, scenes.get(record.name), target, features)
+        if isinstance(record, PartRecord):
+            examples[-1] = examples[-1]._replace(parts=(*examples[-1].parts, example))
+        else:
+            examples.append(example)
     return examples
+
+
+def learned_from(examples: Sequence[Example], trunk: TrunkConfig) -> list[Example]:
+    """An image that is predicted mostly in parts gives those that anyone looked at."""
+    learned = []
+    for example in examples:
+        plan = plan_parts(trunk, example.record.shape)
+        if plan and plan.share >= 0.5:
+            looked_at = (part for part in example.parts if len(part.record.fixations))
+            learned += [part._replace(dataset=example.dataset) for part in looked_at]
+        else:
+            learned.append(example._replace(parts=()))
+    return learned
 
 
 def fixation_target(record: Record, grid: Size, sigma: float) -> np.ndarray:

@@ -12,9 +12,12 @@ from _affect_jax.text import counted
 from easal_jax.base.parallel import default_workers
 from easal_jax.datasets import Dataset, Record
 from easal_jax.model.fusion import Scene
+from easal_jax.model.parts import plan_parts
 from easal_jax.model.trunks import TrunkConfig
 from easal_jax.proposals import Proposal, make_scene, read_proposals
 from easal_jax.proposals.proposal import labelled_proposals, lacks_sentiment
+from easal_jax.proposals.scene import draw_scene, reduce_scene
+from easal_jax.training.gaze.long_images import part_name
 
 
 class Objects:
@@ -64,16 +67,22 @@ class Objects:
         label: Callable[[Record, list[Proposal]], list[Proposal]],
         progress: bool,
     ) -> dict[str, Scene]:
-        """Each image's, by name. `label` gives sentiments to proposals that lack them."""
+        """Each image's and part's, by name. `label` gives proposals the sentiments they lack."""
 
-        def scene(record: Record) -> Scene:
+        def scenes_of(record: Record) -> dict[str, Scene]:
             if self.proposals:
                 objects = self.proposals.for_record(record)
                 objects = label(record, objects) if lacks_sentiment(objects) else objects
             else:
                 objects = labelled_proposals(record)
-            return make_scene(objects, record.shape, trunk.grid(record.shape))
+            found = {record.name: make_scene(objects, record.shape, trunk.grid(record.shape))}
+            if parts := plan_parts(trunk, record.shape):
+                for index, drawn in enumerate(parts.cut_scene(draw_scene(objects, record.shape))):
+                    found[part_name(record.name, index)] = reduce_scene(
+                        drawn, trunk.grid(parts.size)
+                    )
+            return found
 
-        made = ordered_map(scene, dataset, default_workers())
+        made = ordered_map(scenes_of, dataset, default_workers())
         bar = tqdm(made, "objects", len(dataset), unit="image", disable=not progress, delay=2)
-        return {record.name: one for record, one in zip(dataset, bar, strict=True)}
+        return {name: scene for found in bar for name, scene in found.items()}

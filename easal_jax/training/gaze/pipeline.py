@@ -17,7 +17,7 @@ from _affect_jax.errors import InputError
 from easal_jax.base.images import Size, resize
 from easal_jax.model.trunks import TrunkConfig
 from easal_jax.training.engine.loop import prefetched
-from easal_jax.training.gaze.examples import Example
+from easal_jax.training.gaze.examples import Example, learned_from
 from easal_jax.training.gaze.step import Batch
 from easal_jax.training.mesh import BatchLayout
 
@@ -51,7 +51,7 @@ class Batches:
         training: bool,
     ) -> None:
         """Only in `training` are examples shuffled, mirrored and stripped of their objects."""
-        self._examples = examples
+        self._examples = learned_from(examples, trunk)
         self._trunk = trunk
         self._config = config
         self._layout = layout

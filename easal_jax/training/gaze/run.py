@@ -148,7 +148,9 @@ class _Work:
             maps = self._maps(start._replace(model=model), cached)
             if not is_trained:
                 everything = list(itertools.chain(*training.values()))
-                write_model(self.run.model, _with_neutral_bias(model, maps, everything))
+                model = _with_neutral_bias(model, maps, everything)
+                write_model(self.run.model, model)
+                maps.neutral = model.neutral_bias
             with outputs:
                 scores = self._score(maps, held_out, examples, outputs)
                 outputs.publish(
@@ -198,7 +200,7 @@ class _Work:
 
     def _maps(self, trained: Start, cached: bool) -> Maps:
         params = {"readout": trained.model.readout} if cached else trained.params
-        return Maps(trained.model.config, params, self.config)
+        return Maps(trained.model.config, params, self.config, trained.model.neutral_bias)
 
     def _score(
         self,

@@ -15,11 +15,12 @@ from easal_jax.base.images import resize
 from easal_jax.datasets import Dataset, Record
 from easal_jax.model.centre_bias import neutral_bias
 from easal_jax.model.config import ModelConfig
-from easal_jax.model.density import gate_opening, read_out, resize_density
+from easal_jax.model.density import gate_opening, resize_density
 from easal_jax.model.easal import EASal
 from easal_jax.model.fusion import Scene
+from easal_jax.model.parts import Seen, place_preference, plan_parts, see
 from easal_jax.model.weights import Params
-from easal_jax.training.gaze.examples import Example
+from easal_jax.training.gaze.examples import Example, learned_from
 from easal_jax.training.gaze.record import WITH_OBJECTS, WITHOUT_OBJECTS
 from easal_jax.training.gaze.step import apply_network
 
@@ -45,9 +46,20 @@ class SplitScores(NamedTuple):
 
 
 class Maps:
-    """A model's densities of examples, at their images' sizes, from cached features if any."""
+    """A model's densities of examples, at their images' sizes, from cached features if any.
 
-    def __init__(self, model: ModelConfig, params: Params, config: ConfigDict) -> None:
+    Attributes:
+        neutral: The model's `neutral_bias` once it is known, which joining parts needs.
+    """
+
+    def __init__(
+        self,
+        model: ModelConfig,
+        params: Params,
+        config: ConfigDict,
+        neutral: np.ndarray | None = None,
+    ) -> None:
+        self.neutral = neutral
         self._model = model
         self._params = jax.device_put(params)
         network = EASal(model, config.method or None)
@@ -60,13 +72,15 @@ class Maps:
         self._latest: tuple[Example, Any] | None = None
 
     def density(self, example: Example, with_objects: bool) -> np.ndarray:
-        scene = _batch_of_one(example.scene) if with_objects else None
-        features = self._features(example, scene)
-        grid = read_out(self._model.readout, self._params["readout"], features, scene)
-        return resize_density(np.asarray(grid)[0], example.record.shape)
+        (grid,) = self._see([example], with_objects).densities
+        if example.parts and (plan := plan_parts(self._model.trunk, example.record.shape)):
+            preference = place_preference(self._params["readout"], self.neutral)
+            grid = plan.join(self._see(example.parts, with_objects), preference, grid)
+        return resize_density(np.asarray(grid), example.record.shape)
 
     def neutral_bias(self, examples: Sequence[Example]) -> np.ndarray:
         """The centre bias under which these examples' mean map is flat."""
+        examples = learned_from(examples, self._model.trunk)
         stride = math.ceil(len(examples) / _NEUTRAL_BIAS_IMAGES)
         densities = (self.density(example, with_objects=False) for example in examples[::stride])
         return neutral_bias(np.asarray(self._params["readout"]["centre_bias"]), densities)
@@ -74,6 +88,14 @@ class Maps:
     def gate(self, example: Example) -> float:
         scene = _batch_of_one(example.scene)
         return float(gate_opening(self._model.readout, self._params["readout"], scene)[0])
+
+    def _see(self, examples: Sequence[Example], with_objects: bool) -> Seen:
+        each = []
+        for example in examples:
+            scene = _batch_of_one(example.scene) if with_objects else None
+            features = self._features(example, scene)
+            each.append(see(self._model.readout, self._params["readout"], features, scene))
+        return Seen(*map(np.concatenate, zip(*each, strict=True)))
 
     def _features(self, example: Example, scene: Scene | None) -> Any:
         if example.features:

@@ -19,6 +19,7 @@ from easal_jax.proposals.labelling import Labeller
 from easal_jax.training.engine.features import cache_features
 from easal_jax.training.gaze.data import Data
 from easal_jax.training.gaze.examples import Example, make_examples
+from easal_jax.training.gaze.long_images import part_hashes, with_parts
 from easal_jax.training.gaze.start import Start
 from easal_jax.training.mesh import together
 
@@ -44,13 +45,15 @@ class Supply:
     def examples(self, data: Data, part: Dataset, mirror: bool = False) -> list[Example]:
         """Those of a part of the data. All processes must call it, since they share the work."""
         model = self._start.model.config
+        cut = with_parts(part, model.trunk)
+        data = data._replace(hashes=part_hashes(cut, data.hashes))
         views = []
         if self._cached:
-            views.append(self._features(self._own_trunk, data, part, mirrored=False))
+            views.append(self._features(self._own_trunk, data, cut, mirrored=False))
         if self._cached and mirror:
-            views.append(self._features(self._own_trunk, data, part, mirrored=True))
+            views.append(self._features(self._own_trunk, data, cut, mirrored=True))
         scenes = self._scenes(data, part) if model.readout.sentiment else {}
-        return make_examples(part, model, self._config, scenes, views)
+        return make_examples(cut, model, self._config, scenes, views)
 
     def _scenes(self, data: Data, part: Dataset) -> dict[str, Scene]:
         model = self._start.model
