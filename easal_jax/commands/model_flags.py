@@ -29,7 +29,8 @@ def define_model_flags(flag_values: flags.FlagValues, *, centre_bias: bool = Tru
         flags.DEFINE_bool(
             "centre_bias",
             True,
-            "--nocentre_bias turns off a model's learned preference for the centre.",
+            "--nocentre_bias turns off a model's preference for some places, such as the centre. "
+            "A display's pictures then get the same shares wherever they stand.",
             flag_values,
         )
 

@@ -50,6 +50,7 @@ def report_written(written: "Written", noun: str, flag_values: flags.FlagValues)
     if written.removed:
         names = name_some([path.name for path in written.removed])
         print(f"Removed {counted(len(written.removed), 'overlay')} of the earlier maps: {names}.")
+    _report_displays(written)
     if counts := written.objects.values():
         gate = "They are measured on the plain map, which they did not change."
         if written.gates is not None:
@@ -58,3 +59,15 @@ def report_written(written: "Written", noun: str, flag_values: flags.FlagValues)
         with_objects = counted(sum(map(bool, counts)), "image")
         print(f"{OBJECTS_FILE} has {counted(sum(counts), 'object')} in {with_objects}. {gate}")
     return EXIT_BAD_INPUT if failed else 0
+
+
+def _report_displays(written: "Written") -> None:
+    if found := [count for count in written.things.values() if count]:
+        fewest, most = min(found), max(found)
+        things = f"{most} things" if fewest == most else f"{fewest} to {most} things"
+        print(f"Took {counted(len(found), 'display')} apart, with {things} in each.")
+    if others := [image.name for image, count in written.things.items() if not count]:
+        print(
+            f"Found no separate pictures in {counted(len(others), 'image')}, where the preference "
+            f"for places is removed only on average: {name_some(others)}."
+        )

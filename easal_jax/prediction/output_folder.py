@@ -45,6 +45,7 @@ class Result(NamedTuple):
         objects: How many it has, or None if the run does not list them.
         passed_over: The numbers of those that were too many to rate.
         gate: How far its objects opened the gate, or None if the run has no proposals.
+        things: How many were found in it as a display, or None if none were looked for.
     """
 
     job: Job
@@ -54,6 +55,7 @@ class Result(NamedTuple):
     objects: int | None
     passed_over: Sequence[int]
     gate: float | None
+    things: int | None = None
 
 
 class OutputFolder:

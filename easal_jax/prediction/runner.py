@@ -19,6 +19,7 @@ from easal_jax.base.jobs import Job
 from easal_jax.base.parallel import default_workers, map_batches
 from easal_jax.model.fingerprints import fingerprint
 from easal_jax.model.folder import DESCRIPTION_FILE, find_model
+from easal_jax.model.parts import check_length
 from easal_jax.prediction.map_record import SourceImage
 from easal_jax.prediction.output_folder import OutputFolder, Result
 from easal_jax.prediction.prediction import Prediction
@@ -46,6 +47,7 @@ class Written:
         objects: If `objects.csv` was written, the number of objects in each image.
         gates: The gate for each image, if there were proposals and they can change the maps.
         removed: Overlays of earlier runs, which went with the maps that they showed.
+        things: Without the centre bias, how many were found in each display; 0 for another image.
     """
 
     maps: dict[Path, Path] = dataclasses.field(default_factory=dict)
@@ -53,6 +55,7 @@ class Written:
     objects: dict[Path, int] = dataclasses.field(default_factory=dict)
     gates: dict[Path, float] | None = None
     removed: list[Path] = dataclasses.field(default_factory=list)
+    things: dict[Path, int] = dataclasses.field(default_factory=dict)
 
 
 def proposals_for(
@@ -145,6 +148,7 @@ class Runner:
         picture = read_upright(job.image)
         if not job.outputs:  # So nothing has checked what its map would replace.
             raise InputError(f"{job.image}: could not be read when the run began")
+        check_length((picture.height, picture.width), job.image)
         source = SourceImage(str(job.image.absolute()), sha256(job.image), fingerprint(picture))
         photograph = np.asarray(picture)
         objects = self.proposals.for_image(job.name, photograph.shape[:2]) if self.proposals else []
@@ -159,7 +163,9 @@ class Runner:
             rows[OBJECTS_FILE] = packed_rows(job.name, prediction)
             objects = len(prediction.objects)
         gate = prediction.gate if self.proposals else None
-        return Result(job, source, files, rows, objects, passed_over_in(prediction.objects), gate)
+        passed_over = passed_over_in(prediction.objects)
+        things = None if self.predictor.centre_bias else len(prediction.things)
+        return Result(job, source, files, rows, objects, passed_over, gate, things)
 
 
 def _note(written: Written, result: Result) -> None:
@@ -167,5 +173,7 @@ def _note(written: Written, result: Result) -> None:
     written.maps[image] = result.job.outputs[0]
     if result.objects is not None:
         written.objects[image] = result.objects
+    if result.things is not None:
+        written.things[image] = result.things
     if written.gates is not None and result.gate is not None:
         written.gates[image] = result.gate

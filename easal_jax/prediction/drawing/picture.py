@@ -15,6 +15,8 @@ from easal_jax.prediction.overlay import heat_overlay, outline_objects
 from easal_jax.proposals.proposal import Proposal
 
 _LONGER_SIDES = 800, 1600
+# A long image is not shrunk to less than this across.
+_SHORTER_SIDE = 400
 _SMALLEST_TEXT = 16
 
 
@@ -27,8 +29,10 @@ def draw_picture(
 ) -> Image.Image:
     """The heat map over the photograph, its objects with their `shares`, and a legend below."""
     scale = np.clip(max(density.shape), *_LONGER_SIDES) / max(density.shape)
+    scale = max(scale, min(1, _SHORTER_SIDE / min(density.shape)))
     height, width = (max(1, round(side * scale)) for side in density.shape)
-    size = max(_SMALLEST_TEXT, min(width // WIDTH_IN_LETTERS, max(height, width) // 48))
+    longer_side = min(max(height, width), 2 * min(height, width))
+    size = max(_SMALLEST_TEXT, min(width // WIDTH_IN_LETTERS, longer_side // 48))
     density = resize(density, (height, width))
     shown = heat_overlay(resize(photograph, (height, width)), density)
     objects = [_resized(one, (height, width)) for one in objects]

@@ -8,7 +8,9 @@ import pytest
 from PIL import Image, ImageDraw
 
 import easal_jax
+from _affect_jax.running.cli import dispatch
 from easal_jax import InputError, Predictor, Proposal
+from easal_jax.__main__ import COMMANDS
 from easal_jax.prediction.pieces.boxes import Box
 from easal_jax.prediction.pieces.finding import find_layout
 from tests.easal_jax.proposals.models import box_mask, tiny_model, write_tiny_model
@@ -133,3 +135,16 @@ def test_the_pure_function_and_an_export_use_the_same_parts(plain, photos, tiny_
     assert abs(exported - expected).sum() < 0.005
     with pytest.raises(InputError, match="takes no objects"):
         easal_jax.export(tmp_path / "other", with_objects=True, **options)
+
+
+@pytest.mark.usefixtures("workspace")
+def test_the_command_says_what_it_took_apart_and_refuses_the_too_long(photos, capsys):
+    Image.fromarray(with_cross(display(photos[:2], (1, 2))[0])).save("in/a.jpg")
+    Image.fromarray(photos[0]).save("in/b.jpg")
+    Image.new("RGB", (40, 4001)).save("in/c.png")
+    command = ["predict", "in", "--out=out", "--model=model", "--nocentre_bias"]
+    assert dispatch("easal_jax", COMMANDS, command) == 1
+    printed = capsys.readouterr()
+    assert "Took 1 display apart, with 3 things in each." in printed.out
+    assert "removed only on average: b.jpg." in printed.out
+    assert "c.png: at 40x4,001 pixels, it is more than 100 times" in printed.err
