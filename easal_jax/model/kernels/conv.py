@@ -10,14 +10,14 @@ from jax import Array, lax
 
 from easal_jax.model.kernels import winograd
 from easal_jax.model.kernels.winograd_gradient import convolve
-from easal_jax.model.kernels.winograd_rows import Layer
+from easal_jax.model.kernels.winograd_rows import Kernel, Layer
 from easal_jax.model.method import Method, dtype_of, precision_of
 
 # With fewer input channels, Winograd's transforms would cost more than they save.
 _MIN_CHANNELS = 4
 
 
-def prepare_kernel(kernel: Array, method: Method) -> Array:
+def prepare_kernel(kernel: Array, method: Method) -> Kernel:
     """The form of a fixed [3, 3, in, out] kernel that saves `conv_block` work on every call."""
     if method == "tiled" and kernel.shape[2] >= _MIN_CHANNELS:
         return winograd.transform_kernel(kernel)
@@ -40,7 +40,7 @@ def conv_block(images: Array, layers: Sequence[Layer], *, pool: bool, method: Me
     for kernel, bias in layers:
         maps = lax.conv_general_dilated(
             maps,
-            kernel.astype(dtype),
+            jnp.asarray(kernel, dtype),
             window_strides=(1, 1),
             padding="SAME",
             dimension_numbers=("NHWC", "HWIO", "NHWC"),
@@ -68,16 +68,13 @@ def _tiled_on_each_device(images: Array, layers: Sequence[Layer], pool: bool) ->
     return run(images, layers)
 
 
-def _tiled_batch(images: Array, layers: Sequence[Layer], pool: bool) -> Array:
-    return lax.map(lambda image: _tiled_image(image, layers, pool), images)
-
-
-def _tiled_image(maps: Array, layers: Sequence[Layer], pool: bool) -> Array:
-    height, direct = len(maps), list[Layer]()
+def _tiled_batch(maps: Array, layers: Sequence[Layer], pool: bool) -> Array:
+    height, direct = maps.shape[1], list[Layer]()
     for index, (kernel, bias) in enumerate(layers, start=1):
         last = index == len(layers)
-        if kernel.shape[2] < _MIN_CHANNELS and not last:
+        is_narrow = not isinstance(kernel, tuple) and kernel.shape[2] < _MIN_CHANNELS
+        if is_narrow and not last:
             direct.append((kernel, bias))
         else:
             maps, direct = convolve(maps, direct, (kernel, bias), height, pool and last), []
-    return maps[: -(-height // 2) if pool else height]
+    return maps[:, : -(-height // 2) if pool else height]

@@ -8,8 +8,24 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+# A plain kernel [3, 3, in, out], or a transformed one: [8, in, out] for each row frequency.
+Kernel = Array | tuple[Array, ...]
 # A kernel and its bias.
-Layer = tuple[Array, Array]
+Layer = tuple[Kernel, Array]
+
+
+class Band(NamedTuple):
+    """Some consecutive rows of a feature map, named without being copied.
+
+    Attributes:
+        maps: An array [rows, width, channels] that holds them.
+        index: Where each is in `maps`.
+        inside: Whether each is inside the feature map. The others count as zeros.
+    """
+
+    maps: Array
+    index: Array
+    inside: Array
 
 
 class Rows(NamedTuple):
@@ -19,19 +35,27 @@ class Rows(NamedTuple):
         read: `read(start, count)` is [count, width, channels]; rows outside the map hold anything.
         height: The map's rows.
         width: Its columns.
+        stored: The whole map, unless its rows are computed as they are read.
     """
 
     read: Callable[[Array, int], Array]
     height: int
     width: int
+    stored: Array | None = None
 
-    def padded(self, start: Array, count: int, width: int, margin: int = 1) -> Array:
-        """`count` rows of `width` columns, with a margin all round and zeros outside the map."""
-        index = start + np.arange(-margin, count + margin)
+    def band(self, start: Array, count: int) -> Band:
+        """`count` rows from `start`, which may be above the map."""
+        index = start + np.arange(count)
         inside = (index >= 0) & (index < self.height)
-        band = jnp.where(inside[:, None, None], self.read(start - margin, len(index)), 0)
-        columns = margin, width - self.width + margin, 0
-        return lax.pad(band, np.float32(0), [(0, 0, 0), columns, (0, 0, 0)])
+        if self.stored is None:
+            return Band(self.read(start, count), jnp.arange(count), inside)
+        return Band(self.stored, index, inside)
+
+
+def pad_columns(rows: Array, left: int, width: int) -> Array:
+    """[rows, width, channels], with `left` columns of zeros first and any others last."""
+    right = width - left - rows.shape[1]
+    return lax.pad(rows, np.float32(0), [(0, 0, 0), (left, right, 0), (0, 0, 0)])
 
 
 def take_rows(maps: Array, index: Array) -> Array:
@@ -44,18 +68,24 @@ def rows_of(maps: Array, height: int, direct: Sequence[Layer] = ()) -> Rows:
 
     That suits the network's first layer, whose output is the largest and the cheapest.
     """
-    rows = Rows(lambda start, n: take_rows(maps, start + np.arange(n)), height, maps.shape[1])
+
+    def read(start: Array, count: int) -> Array:
+        return take_rows(maps, start + np.arange(count))
+
+    rows = Rows(read, height, maps.shape[1], maps)
     for kernel, bias in direct:
-        rows = _convolved(rows, kernel, bias)
+        rows = _convolved(rows, jnp.asarray(kernel), bias)
     return rows
 
 
 def _convolved(rows: Rows, kernel: Array, bias: Array) -> Rows:
     def read(start: Array, count: int) -> Array:
-        band = rows.padded(start, count, rows.width)
+        source, index, inside = rows.band(start - 1, count + 2)
+        band = jnp.where(inside[:, None, None], take_rows(source, index), 0)
+        band = pad_columns(band, 1, rows.width + 2)
         shifted = [band[y : y + count, x : x + rows.width] for y in range(3) for x in range(3)]
         patches = jnp.concatenate(shifted, axis=-1).reshape(count * rows.width, -1)
         output = patches @ kernel.reshape(patches.shape[1], -1)
         return jax.nn.relu(output.reshape(count, rows.width, -1) + bias[None, None])
 
-    return rows._replace(read=read)
+    return Rows(read, rows.height, rows.width)

@@ -129,9 +129,8 @@ class DINOv2(nn.Module):
         width, small = self.config.width, nn.initializers.normal(0.02)
         batch, rows, columns = len(images), images.shape[1] // PATCH, images.shape[2] // PATCH
         learned = self.param("positions", small, (POSITIONS, POSITIONS, width))
-        positions = jnp.einsum(
-            "ri,ijw,cj->rcw", _bicubic(rows), learned, _bicubic(columns), precision="highest"
-        )
+        by_row = jnp.tensordot(_bicubic(rows), learned, 1, precision="highest")
+        positions = jnp.matmul(_bicubic(columns)[None], by_row, precision="highest")
         tokens = transformer.embed_patches(normalise(images), PATCH, width, self.method)
         tokens += positions.reshape(1, -1, width)
         class_token = self.param("class_token", small, (width,))

@@ -13,6 +13,7 @@ from jax import Array
 
 from easal_jax.model.hub import HubFile
 from easal_jax.model.kernels.conv import conv_block, prepare_kernel
+from easal_jax.model.kernels.winograd_rows import Layer
 from easal_jax.model.method import Method
 from easal_jax.model.trunks.base import TrunkConfig
 from easal_jax.model.trunks.pixels import normalise
@@ -108,7 +109,7 @@ class ConvWeights(nn.Module):
     channels: int
 
     @nn.compact
-    def __call__(self, input_channels: int) -> tuple[Array, Array]:
+    def __call__(self, input_channels: int) -> Layer:
         bias = self.param("bias", nn.initializers.zeros, (self.channels,))
         if self.has_variable("prepared", "kernel"):
             return self.get_variable("prepared", "kernel"), bias
