@@ -1,35 +1,46 @@
-"""`easal_jax affect` against PyTorch's bare SigLIP tower, and its memory as the folder grows.
+"""`easal_jax affect` beside SigLIP's bare tower in PyTorch and ONNX Runtime.
 
-    python benchmarks/affect_speed.py [--images=32] [--rounds=3] [--compile] [--many=3000]
+    python benchmarks/affect_speed.py [--images=16] [--rounds=2] [--many=3000]
 
 Ours reads 800x600 JPEG files, rates them, and writes both tables, with an empty cache of features.
-PyTorch gets tensors that are ready, and does nothing with its output. Both have their weights
-loaded, compute in float32, and may use every core. The last lines time whole commands.
+The peers get batches of tensors that are ready, and do nothing with their output, both with all
+cores on one batch and with one batch a core. All have their weights loaded, and compute in float32.
+With --many, the last lines time whole commands, to show that memory does not grow with the folder.
 """
 
 import argparse
+import functools
 import os
 import shutil
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
+import easal_onnx
 import numpy as np
 import polars as pl
 import torch
 import transformers
-from easal_timing import check_equal, sample_photograph, seconds, take_turns
+from easal_timing import (
+    Timer,
+    check_equal,
+    keep_compiled_programs,
+    sample_photograph,
+    seconds,
+    take_turns,
+    warm_timer,
+)
 from PIL import Image
 from processes import measure
 
 import easal_jax
 from easal_jax.base.parallel import default_workers
 from easal_jax.model.classifiers.affect.siglip import SigLIPConfig
+from easal_jax.model.trunks import load_pretrained
 
-HUB = SigLIPConfig.hub_file
-BATCH = 8
+CONFIG = SigLIPConfig()
+BATCH = 4
 
 
 def write_photographs(folder: Path, count: int) -> list[Path]:
@@ -41,46 +52,58 @@ def write_photographs(folder: Path, count: int) -> list[Path]:
     return paths
 
 
-def bare_tower(paths: list[Path], compiled: bool) -> Callable[[], np.ndarray]:
-    torch.set_num_threads(default_workers())
-    tower = transformers.SiglipVisionModel.from_pretrained(HUB.repository, revision=HUB.revision)
-    tower = torch.compile(tower.eval()) if compiled else tower.eval()
-    pictures = [Image.open(path) for path in paths]
-    pixels = transformers.SiglipImageProcessorPil()(pictures, return_tensors="pt").pixel_values
+def pytorch_tokens(tower: torch.nn.Module, threads: int, compiled: bool) -> Callable:
+    """Normalised pixels to the last tokens. Like ONNX Runtime, it is spared the pooling."""
+
+    def tokens(pixels: torch.Tensor) -> torch.Tensor:
+        return tower.post_layernorm(tower.encoder(tower.embeddings(pixels)).last_hidden_state)
+
+    run = torch.compile(tokens, options={"freezing": True}) if compiled else tokens
 
     @torch.inference_mode()
-    def run() -> np.ndarray:
-        pooled = torch.cat([tower(batch).pooler_output for batch in pixels.split(BATCH)])
-        return torch.nn.functional.normalize(pooled).numpy()
+    def peer(pixels: np.ndarray) -> np.ndarray:
+        torch.set_num_threads(threads)
+        return run(torch.from_numpy(pixels)).numpy()
 
-    return run
+    return peer
 
 
-def compare(work: Path, paths: list[Path], rounds: int, compiled: bool) -> None:
-    def ours() -> None:
+def peer_timers(paths: list[Path], our_features: np.ndarray) -> dict[str, Timer]:
+    """Each gives the seconds an image."""
+    hub, cores = CONFIG.hub_file, default_workers()
+    model = transformers.SiglipVisionModel.from_pretrained(hub.repository, revision=hub.revision)
+    tower = model.eval().requires_grad_(False)
+    pictures = [Image.open(path) for path in paths]
+    pixels = transformers.SiglipImageProcessorPil()(pictures, return_tensors="np").pixel_values
+    params = load_pretrained(CONFIG).params
+    makers = {
+        "PyTorch": functools.partial(pytorch_tokens, tower, compiled=False),
+        "torch.compile": functools.partial(pytorch_tokens, tower, compiled=True),
+        "ONNX Runtime": functools.partial(easal_onnx.siglip_tokens, CONFIG, params),
+    }
+    by_batch = {}
+    for name, make in makers.items():
+        on_one_core, on_all_cores = (functools.partial(make(n), pixels) for n in (1, cores))
+        pooled = tower.head(torch.tensor(on_one_core()))
+        check_equal(name, our_features, torch.nn.functional.normalize(pooled), 1e-4)
+        by_batch[f"{name}, one batch a core"] = warm_timer(on_one_core, cores, cores)
+        by_batch[f"{name}, all cores on a batch"] = warm_timer(on_all_cores, 1, 2)
+    return {name: lambda timer=timer: timer() / len(paths) for name, timer in by_batch.items()}
+
+
+def compare(work: Path, paths: list[Path], rounds: int) -> None:
+    def ours(paths: list[Path]) -> None:
         shutil.rmtree(work / "cache" / "siglip", ignore_errors=True)
         easal_jax.affect_files(paths, work / "ratings.csv", features=work / "features.parquet")
 
-    theirs = bare_tower(paths, compiled)
-    ours()
-    features = pl.read_parquet(work / "features.parquet").drop("image")
-    check_equal("PyTorch", features, theirs(), 1e-4)
-    processor_seconds = {"affect": 0.0, "PyTorch": 0.0}
-
-    def timer(name: str, function: Callable[[], object]) -> Callable[[], float]:
-        def run() -> float:
-            start = time.process_time()
-            elapsed = seconds(function)
-            processor_seconds[name] += (time.process_time() - start) / len(paths) / rounds
-            return elapsed / len(paths)
-
-        return run
-
+    ours(paths[:BATCH])
+    features = pl.read_parquet(work / "features.parquet").drop("image").to_numpy()
+    peers = peer_timers(paths[:BATCH], features)
     print(f"An image, on {default_workers()} cores:")
-    timers = {"affect": timer("affect", ours), "PyTorch": timer("PyTorch", theirs)}
+    timers = {"affect": lambda: seconds(lambda: ours(paths)) / len(paths)} | peers
     medians = take_turns(timers, rounds)
-    print(f"affect is {medians['PyTorch'] / medians['affect']:.2f} times as fast")
-    print("Processor seconds:", {name: round(one, 3) for name, one in processor_seconds.items()})
+    fastest = min(peers, key=medians.__getitem__)
+    print(f"affect is {medians[fastest] / medians['affect']:.2f} times as fast as {fastest}")
 
 
 def run_commands(work: Path, paths: list[Path], many: int) -> None:
@@ -98,17 +121,18 @@ def run_commands(work: Path, paths: list[Path], many: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=32)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--compile", action="store_true", help="use torch.compile")
-    parser.add_argument("--many", type=int, default=3000, help="files in the large folder")
+    parser.add_argument("--images", type=int, default=16)
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--many", type=int, help="files in the large folder")
     options = parser.parse_args()
+    keep_compiled_programs()
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         os.environ["AFFECT_JAX_CACHE"] = str(work / "cache")
         paths = write_photographs(work / "photographs", options.images)
-        compare(work, paths, options.rounds, options.compile)
-        run_commands(work, paths, options.many)
+        compare(work, paths, options.rounds)
+        if options.many:
+            run_commands(work, paths, options.many)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from easal_jax.datasets import Dataset, load_dataset
 
 
 def measure(label: str, *arguments: str) -> None:
-    seconds, gigabytes = processes.measure(sys.executable, "-m", "easal_jax", *arguments)
+    seconds, gigabytes, _ = processes.measure(sys.executable, "-m", "easal_jax", *arguments)
     print(f"{label}: {seconds:.1f} s, {gigabytes * 1000:.0f} MB")
 
 

@@ -1,4 +1,4 @@
-"""The bare trunks in PyTorch and ONNX Runtime. Nothing here imports JAX.
+"""The bare trunks in PyTorch. Nothing here imports JAX.
 
 Run as a script, it is the least that a PyTorch user would wait for on one photograph:
 
@@ -115,45 +115,6 @@ def pytorch_trunk(
         if threads:
             torch.set_num_threads(threads)
         return run(torch.as_tensor(images).to(device, non_blocking=True))
-
-    return trunk
-
-
-def onnx_trunk(config: Any, weights: Weights, threads: int) -> Trunk:
-    """Runs VGG-16 at both scales, and returns the fine scale's features."""
-    import onnxruntime
-    from onnx import TensorProto, helper, numpy_helper
-
-    nodes = []
-
-    def append(operator: str, *parameters: str, **attributes: object) -> None:
-        inputs = [f"maps{len(nodes)}", *parameters]
-        nodes.append(helper.make_node(operator, inputs, [f"maps{len(nodes) + 1}"], **attributes))
-
-    for block in BLOCKS:
-        for layer in block:
-            append("Conv", f"features.{layer}.weight", f"features.{layer}.bias", pads=[1] * 4)
-            append("Relu")
-        if block != BLOCKS[-1] or config.last_pool:
-            append("MaxPool", kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1)
-    graph = helper.make_graph(
-        nodes,
-        "vgg16",
-        [helper.make_tensor_value_info("maps0", TensorProto.FLOAT, [1, 3, "height", "width"])],
-        [helper.make_tensor_value_info(f"maps{len(nodes)}", TensorProto.FLOAT, None)],
-        [numpy_helper.from_array(array, name) for name, array in weights.items()],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)], ir_version=9)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-
-    def trunk(images: np.ndarray) -> np.ndarray:
-        torch.set_num_threads(1)  # Its idle threads would spin on ONNX Runtime's cores.
-        fine = normalise(torch.as_tensor(images)).contiguous()
-        scales = fine, functional.avg_pool2d(fine, 2)
-        maps, _ = (session.run(None, {"maps0": scale.numpy()})[0] for scale in scales)
-        return maps.transpose(0, 2, 3, 1)
 
     return trunk
 

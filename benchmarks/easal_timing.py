@@ -1,34 +1,64 @@
 """What the EASal benchmarks share: clocks, taking turns, and inputs."""
 
+import os
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
+import jax
 import numpy as np
 from matplotlib import cbook
 from PIL import Image
 
+from _affect_jax.storage.program_cache import program_folder
 from easal_jax.model.trunks import TrunkConfig
 
 # Runs something once, and returns the seconds to report for it.
 Timer = Callable[[], float]
 
 
+def now() -> float:
+    """The wall clock, or with BENCHMARK_CLOCK=cpu the processor time here and in ended children."""
+    if os.environ.get("BENCHMARK_CLOCK") == "cpu":
+        return sum(os.times()[:4])
+    return time.perf_counter()
+
+
 def seconds(function: Callable[[], object]) -> float:
-    start = time.perf_counter()
+    start = now()
     function()
-    return time.perf_counter() - start
+    return now() - start
 
 
-def process_seconds(*arguments: object) -> float:
-    """From the start of a Python process to its exit."""
-    start = time.perf_counter()
-    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
+def process_seconds(*arguments: object, **options: Any) -> float:
+    """From the start of a Python process to its exit. `options` are `Popen`'s."""
+    command, start = [sys.executable, *map(str, arguments)], now()
+    done = subprocess.run(command, capture_output=True, text=True, **options)
     if done.returncode:
         raise RuntimeError(done.stderr)
-    return time.perf_counter() - start
+    return now() - start
+
+
+def keep_compiled_programs() -> None:
+    """Shares the commands' cache, so that a benchmark's next run is short. PyTorch has its own."""
+    jax.config.update("jax_compilation_cache_dir", str(program_folder("compiled")))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def warm_timer(work: Callable[[], object], at_once: int, count: int) -> Timer:
+    """Times `count` calls on `at_once` threads, each of which has made its first call before."""
+    pool = ThreadPoolExecutor(at_once)
+
+    def run(calls: int) -> None:
+        for future in [pool.submit(work) for _ in range(calls)]:
+            future.result()
+
+    run(at_once)
+    return lambda: seconds(lambda: run(count)) / count
 
 
 def take_turns(timers: Mapping[str, Timer], rounds: int) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """The full fine-tuning step of the paper's network, beside PyTorch's, on the CPU.
 
-    python benchmarks/easal_train.py [--batch=N] [--rounds=2] [--settings=first,last] [--bfloat16]
+    python benchmarks/easal_train.py [--batch=N] [--rounds=1] [--settings=first,last] [--bfloat16]
 
 Both train the two VGG-16s and the linear readout of configs/paper_salicon.py, with its KL loss and
 SGD, from the same random weights, on the same batch in memory. The first step compares their losses
@@ -22,7 +22,14 @@ import numpy as np
 import optax
 import torch
 from absl import app, flags
-from easal_timing import check_equal, random_weights, sample_photograph, seconds, take_turns
+from easal_timing import (
+    check_equal,
+    keep_compiled_programs,
+    random_weights,
+    sample_photograph,
+    seconds,
+    take_turns,
+)
 from ml_collections import ConfigDict
 from torch import Tensor, nn
 
@@ -194,6 +201,7 @@ def _flat(arrays: list[np.ndarray]) -> np.ndarray:
 def main(_: list[str]) -> None:
     options, config = flags.FLAGS, paper_config()
     jax.config.update("jax_platforms", "cpu")
+    keep_compiled_programs()
     devices = options.devices or min(default_workers(), options.batch)
     jax.config.update("jax_num_cpu_devices", devices)
     config.update(batch_size=options.batch, accumulate=options.batch // devices)
@@ -208,8 +216,8 @@ def main(_: list[str]) -> None:
 if __name__ == "__main__":
     flags.DEFINE_integer("batch", _CORES, "Images a step.", lower_bound=1)
     flags.DEFINE_integer("devices", None, "Our CPU devices; by default, one a core.", lower_bound=1)
-    flags.DEFINE_integer("rounds", 2, "Timed steps.", lower_bound=1)
-    flags.DEFINE_list("settings", list(SETTINGS), "PyTorch's.")
+    flags.DEFINE_integer("rounds", 1, "Timed steps.", lower_bound=1)
+    flags.DEFINE_list("settings", ["first_cores", "compiled_cores"], "PyTorch's.")
     flags.register_validator("settings", set(SETTINGS).issuperset, f"must be among {[*SETTINGS]}")
     flags.DEFINE_bool("bfloat16", False, "For processors that multiply in it; slow on others.")
     app.run(main)

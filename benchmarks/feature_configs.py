@@ -1,21 +1,25 @@
 """The training configs of features.py, for the generated study in the working directory."""
 
-import runpy
-from pathlib import Path
-
 from ml_collections import ConfigDict
 
-from easal_jax.training.classifier_config import default_config
+import easal_jax
+from easal_jax.base.defaults import DEFAULT_MODEL
+from easal_jax.model.folder import find_model, read_model
+from easal_jax.sentiment.config import default_config
 
 
 def get_config(name: str) -> ConfigDict:
-    """`smoke` is configs/smoke.py for two epochs; `head` a sentiment head on the same trunk."""
-    smoke = runpy.run_path(str(Path(__file__).parent.parent / "configs/smoke.py"))["get_config"]()
-    if name == "smoke":
-        smoke.data.update(dataset="folder", source=".", sigma=4.0)
-        smoke.epochs = 2
-        return smoke
-    config = default_config()
-    config.head.trunk.update(smoke.model.trunk)
-    config.data.table.update(file="labels.csv", images="images")
+    """`gaze` trains a readout on the default model's trunk, and `affect` a head on SigLIP."""
+    if name == "affect":
+        config = default_config()
+        config.kind = "affect"
+        config.data.table.update(file="labels.csv", images="images")
+        return config
+    trunk = read_model(find_model(DEFAULT_MODEL)).config.trunk
+    config = easal_jax.default_config()
+    config.model.trunk.update(name=trunk.name, image_size=trunk.image_size, layers=trunk.layers)
+    config.model.readout.update(sentiment=False, square_root=False)
+    config.data.update(dataset="folder", source=".", sigma=24.0)
+    config.score.metrics = ("nss", "ig", "cc")
+    config.update(epochs=5, batch_size=4)
     return config

@@ -1,13 +1,12 @@
-"""The generated inputs and toy models of features.py. Each writer fills a folder."""
+"""The generated inputs of features.py. Each writer fills a folder."""
 
+import functools
 from pathlib import Path
 
-import jax
+import exports
 import numpy as np
 import polars as pl
 import proposals
-import safetensors.numpy
-from easal_timing import random_weights, sample_photograph
 from PIL import Image
 
 import bt_jax
@@ -16,16 +15,10 @@ from _affect_jax.tables import write_table
 from bt_jax.game import database
 from easal_jax.analysis.metrics.registry import METRICS
 from easal_jax.base.sentiments import SENTIMENTS
-from easal_jax.model.classifiers.classifier import StoredClassifier
-from easal_jax.model.classifiers.pooling import TrunkHead
-from easal_jax.model.config import ModelConfig, ReadoutConfig
-from easal_jax.model.folder import StoredModel, write_model
-from easal_jax.model.readout import init_readout
-from easal_jax.model.trunks import load_pretrained
-from easal_jax.model.trunks.dinov2 import DINOv2Config
 from easal_jax.training.engine.workdir import FORMAT_VERSION, Workdir
 from easal_jax.training.gaze.record import WITHOUT_OBJECTS
 
+_PHOTOGRAPHS = sorted((Path(__file__).absolute().parents[1] / "data/photos").glob("*.jpg"))
 _OBSERVERS, _FIXATIONS, _OBJECTS, _TRIALS_A_PLAYER = 15, 9, 4, 20
 
 
@@ -39,9 +32,42 @@ def photographs(folder: Path, count: int) -> None:
     write_json(folder / "proposals.json", entries)
 
 
-def study(folder: Path, count: int, size: tuple[int, int] = (600, 800)) -> None:
+def busy_photographs(folder: Path, count: int) -> None:
+    """Each is four photographs in one, so that it has many things to look at."""
+    _write_collages(folder, count, 2, 2)
+
+
+def panoramas(folder: Path, count: int) -> None:
+    _write_collages(folder, count, 1, 4)
+
+
+def displays(folder: Path, count: int) -> None:
+    """Two photographs on a grey screen, as in a dot-probe trial."""
+    random = np.random.default_rng(count)
+    (folder / "images").mkdir()
+    for index in range(count):
+        screen = Image.new("RGB", (1024, 768), "grey")
+        for left in (62, 562):
+            screen.paste(_crop((300, 400), random), (left, 234))
+        screen.save(folder / f"images/p{index}.png")
+
+
+def eyelink_export(folder: Path, samples: int) -> None:
+    exports.write_study(folder, "asc", samples, observers=1)
+
+
+def tobii_export(folder: Path, samples: int) -> None:
+    exports.write_study(folder, "tobii", samples, observers=1)
+
+
+def bare_samples(folder: Path, samples: int) -> None:
+    exports.write_study(folder, "bare", samples, observers=1)
+
+
+def study(folder: Path, count: int) -> None:
     """A `folder` dataset with objects, a map for each image, and a table of its objects' labels."""
     random, tables, images, objects, labels = np.random.default_rng(count), [], [], [], []
+    size = 600, 800
     (folder / "maps").mkdir()
     for index in range(count):
         name, boxes = f"p{index}.jpg", _boxes(size, random)
@@ -62,29 +88,10 @@ def study(folder: Path, count: int, size: tuple[int, int] = (600, 800)) -> None:
     write_table(folder / "labels.csv", pl.DataFrame(labels, header, orient="row"))
 
 
-def small_study(folder: Path, count: int) -> None:
-    study(folder, count, (120, 160))
-
-
 def proposal_file(folder: Path, count: int) -> None:
     images = count // len(proposals.SCORES)
     proposals.write(folder / "proposals.json", images)
     (folder / "names.txt").write_text("\n".join(map(str, range(images))))
-
-
-def toy_model(folder: Path, blocks: int = 1) -> None:
-    """`model/` and `trunk.safetensors`: a narrow random DINOv2, with every part of a model."""
-    shape = {"width": 16, "heads": 2, "depth": blocks, "layers": (blocks,)}
-    trunk = DINOv2Config((84, 112), keep_proportions=True, **shape)
-    config = ModelConfig(trunk, ReadoutConfig(square_root=False, fused_channels=8, dilations=()))
-    safetensors.numpy.save_file(random_weights(trunk), file := folder / "trunk.safetensors")
-    digest, random = load_pretrained(trunk, file).digest, np.random.default_rng(0)
-    shapes = jax.eval_shape(lambda: init_readout(config, jax.random.key(0)))
-    readout = jax.tree.map(lambda leaf: random.random(leaf.shape, np.float32) / 4, shapes)
-    kernel = random.standard_normal((trunk.channels, len(SENTIMENTS)), np.float32)
-    head = {"kernel": kernel, "bias": np.zeros(len(SENTIMENTS), np.float32)}
-    classifier = StoredClassifier(TrunkHead(trunk, digest), head, {})
-    write_model(folder / "model", StoredModel(config, readout, digest, {}, {}, classifier))
 
 
 def finished_folds(folder: Path, count: int) -> None:
@@ -184,11 +191,32 @@ def game(folder: Path, players: int) -> None:
                 connection.execute(*database.insertion(trial))
 
 
+def _write_collages(folder: Path, count: int, rows: int, columns: int) -> None:
+    random = np.random.default_rng(count)
+    (folder / "images").mkdir()
+    for index in range(count):
+        cells = [np.asarray(_crop((384, 512), random)) for _ in range(rows * columns)]
+        grid = np.reshape(cells, (rows, columns, 384, 512, 3)).swapaxes(1, 2)
+        collage = Image.fromarray(grid.reshape(rows * 384, columns * 512, 3))
+        collage.save(folder / f"images/p{index}.jpg", quality=90)
+
+
 def _write_crop(path: Path, size: tuple[int, int], random: np.random.Generator) -> None:
     path.parent.mkdir(exist_ok=True)
-    photograph = Image.fromarray(sample_photograph((300, 400)))
-    left, top = random.uniform(0, 80, 2)
-    photograph.resize(size[::-1], box=(left, top, left + 280, top + 210)).save(path, quality=90)
+    _crop(size, random).save(path, quality=90)
+
+
+def _crop(size: tuple[int, int], random: np.random.Generator) -> Image.Image:
+    """Most of one of the sample photographs, at (height, width)."""
+    photograph = _photograph(random.integers(len(_PHOTOGRAPHS)))
+    margins = random.uniform(0, 0.2, 2) * photograph.size
+    far_corner = margins + 0.8 * np.array(photograph.size)
+    return photograph.resize(size[::-1], box=(*margins, *far_corner))
+
+
+@functools.cache
+def _photograph(number: int) -> Image.Image:
+    return Image.open(_PHOTOGRAPHS[number]).convert("RGB")
 
 
 def _boxes(size: tuple[int, int], random: np.random.Generator) -> list[list[int]]:

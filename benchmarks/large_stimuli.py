@@ -67,7 +67,7 @@ def main(model: str = "") -> None:
         exact = write_study(Path(scratch))
         for command in commands:
             line = f"-m easal_jax {command} --dataset=folder --source=. --sigma={SIGMA}"
-            seconds, gigabytes = processes.measure(sys.executable, *line.split(), cwd=scratch)
+            seconds, gigabytes, _ = processes.measure(sys.executable, *line.split(), cwd=scratch)
             print(f"{command}: {seconds:.1f} s, {gigabytes:.2f} GB", flush=True)
         scores = pl.read_csv(Path(scratch, "scores.csv"))
     for metric, value in exact.items():

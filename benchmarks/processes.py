@@ -1,4 +1,4 @@
-"""Times a whole process, and takes its peak memory."""
+"""Times a whole process, and takes its peak memory and its processor time."""
 
 import subprocess
 import sys
@@ -9,7 +9,8 @@ _LAUNCHER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 status = subprocess.call(sys.argv[2:], stdout=subprocess.DEVNULL, timeout=float(sys.argv[1]))
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_maxrss, used.ru_utime + used.ru_stime)
 sys.exit(status)
 """
 
@@ -17,6 +18,7 @@ sys.exit(status)
 class Usage(NamedTuple):
     seconds: float
     gigabytes: float
+    cpu_seconds: float
 
 
 def measure(*command: object, timeout: float = 3600, **options: Any) -> Usage:
@@ -25,5 +27,5 @@ def measure(*command: object, timeout: float = 3600, **options: Any) -> Usage:
     done = subprocess.run(launcher, capture_output=True, text=True, **options)
     if done.returncode:
         raise RuntimeError(done.stderr[-2000:].strip() or f"exit status {done.returncode}")
-    seconds, peak = map(float, done.stdout.split())
-    return Usage(seconds, peak * (1e-9 if sys.platform == "darwin" else 1024e-9))
+    seconds, peak, cpu_seconds = map(float, done.stdout.split())
+    return Usage(seconds, peak * (1e-9 if sys.platform == "darwin" else 1024e-9), cpu_seconds)
