@@ -13,6 +13,8 @@ from .prediction.predictor import Predictor as Predictor
 from .prediction.rater import Rater as Rater
 from .prediction.rater import Rating as Rating
 from .prediction.rater import load_affect as load_affect
+from .prediction.scanpath_files import simulate_files as simulate_files
+from .prediction.scanpaths.viewer import Viewer as Viewer
 from .proposals.proposal import Proposal as Proposal
 from .proposals.proposing import propose_files as propose_files
 from .proposals.reading import read_proposals as read_proposals
@@ -21,4 +23,5 @@ from .training.adaptation.run import adapt as adapt
 from .training.config import add_dataset as add_dataset
 from .training.config import default_config as default_config
 from .training.exporting.run import export as export
+from .training.scanpaths.config import default_scanpath_config as default_scanpath_config
 from .training.tasks import train as train

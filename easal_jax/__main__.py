@@ -8,6 +8,7 @@ from easal_jax.commands.memory import keep_freed_memory
 
 COMMANDS = {
     "predict": "Write a saliency map for each photograph.",
+    "scanpaths": "Simulate observers' fixations on each photograph, in order.",
     "affect": "Estimate the valence and arousal that photographs evoke.",
     "explain": "Draw what people look at in each photograph, and how it makes them feel.",
     "propose": "Find the objects in photographs, for --proposals.",

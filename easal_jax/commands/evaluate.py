@@ -2,6 +2,7 @@
 
 Scores models on an eye-tracking dataset, beside the centre prior and the human score. Several
 models are compared by paired tests. Images that a model was trained on are left out, and counted.
+Where fixations have an order, each --model also gets its scanpath gain.
 """
 
 import os
@@ -33,6 +34,8 @@ def define_flags(flag_values: flags.FlagValues) -> None:
     )
     flags.DEFINE_list("metrics", [], f"Only some of {','.join(METRICS)}.", flag_values)
     flags.DEFINE_bool("baselines", True, "--nobaselines scores only the models.", flag_values)
+    flags.DEFINE_bool("scanpaths", True, "--noscanpaths skips the scanpath gain.", flag_values)
+    model_flags.define_scanpath_model_flag(flag_values)
     model_flags.define_proposal_flags(flag_values)
     model_flags.define_model_flags(flag_values)
     define_dataset_flags(flag_values)
@@ -41,7 +44,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
 def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
     check_usage(flag_values, arguments)
     model_flags.check_proposal_usage(flag_values)
-    for name in ("proposals", "precision", "centre_bias"):
+    for name in ("proposals", "precision", "centre_bias", "scanpath_model"):
         if flag_values[name].present and not flag_values.model:
             raise UsageError(f"--{name} needs a --model: maps are scored as they are")
     names = model_flags.short_names([*flag_values.model, *flag_values.maps])
@@ -80,6 +83,8 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
             metrics=metrics,
             as_density=flag_values.as_density,
             baselines=flag_values.baselines,
+            scanpaths=flag_values.scanpaths,
+            scanpath_model=flag_values.scanpath_model,
             progress=True,
         )
     files.write(evaluation, flag_values.flag_values_dict())

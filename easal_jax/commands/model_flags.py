@@ -35,6 +35,15 @@ def define_model_flags(flag_values: flags.FlagValues, *, centre_bias: bool = Tru
         )
 
 
+def define_scanpath_model_flag(flag_values: flags.FlagValues) -> None:
+    flags.DEFINE_string(
+        "scanpath_model",
+        None,
+        "The folder of a scanpath network that `train` wrote, instead of the shipped one.",
+        flag_values,
+    )
+
+
 def model_options(flag_values: flags.FlagValues) -> dict[str, Any]:
     """The keyword arguments of `load`."""
     names = ("weights", "precision", "centre_bias")

@@ -1,8 +1,8 @@
 """Usage: easal_jax train --config=FILE --workdir=DIR [--config.KEY=VALUE]...
 
 Trains a model, and writes DIR/model, which `predict` takes as --model. A config whose task is
-"sentiment" trains a sentiment classifier instead. However a run stops, the same command resumes it.
-On SIGTERM it writes a checkpoint and exits with status 75.
+"sentiment" trains a sentiment classifier instead, and "scanpaths" a scanpath network. However a run
+stops, the same command resumes it. On SIGTERM it writes a checkpoint and exits with status 75.
 """
 
 import re
@@ -58,9 +58,10 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
     config = read_config(flag_values.config, overrides=arguments)
     from easal_jax.training.engine.preemption import EXIT_PREEMPTED, Preempted
     from easal_jax.training.mesh import is_first_process
-    from easal_jax.training.tasks import is_sentiment, train
+    from easal_jax.training.tasks import is_scanpaths, is_sentiment, train
 
-    if not is_sentiment(config):
+    is_gaze = not (is_sentiment(config) or is_scanpaths(config))
+    if is_gaze:
         _use_cpu_cores(config)
     try:
         trained = train(config, flag_values.workdir, weights=flag_values.weights, progress=True)
@@ -68,7 +69,7 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
         print("easal_jax train: stopped by SIGTERM; the same command resumes", file=sys.stderr)
         return EXIT_PREEMPTED
     if is_first_process():
-        print(trained if is_sentiment(config) else _report(trained))
+        print(_report(trained) if is_gaze else trained)
     return 0
 
 

@@ -32,7 +32,10 @@ from easal_jax.proposals.proposal import Proposal, check_proposals, lacks_sentim
 from easal_jax.proposals.scene import draw_scene, make_scene
 
 if TYPE_CHECKING:
+    from _affect_jax.storage.files import StrPath
     from easal_jax.model.easal import EASal
+    from easal_jax.model.scanpaths.folder import StoredScanpaths
+    from easal_jax.prediction.scanpaths.viewer import Viewer
     from easal_jax.proposals.reading import ProposalFile
 
 
@@ -147,6 +150,24 @@ class Predictor:
     def explain(self, image: ImageLike, proposals: Sequence[Proposal] | None = None) -> Prediction:
         """Like `predict`, with the objects and the gate, which is 0 unless they change the map."""
         return self.explain_batch([(image, proposals or ())])[0]
+
+    def scanpaths(
+        self,
+        image: ImageLike,
+        *,
+        pixels_per_degree: float | None = None,
+        scanpath_model: "StoredScanpaths | StrPath | None" = None,
+    ) -> "Viewer":
+        """Runs the trunk once, for next fixations and simulated observers. See `Viewer`."""
+        from easal_jax.prediction.scanpaths.viewer import Viewer, key_of  # It imports Polars.
+
+        photograph = as_pixels(image)
+        return Viewer(
+            self.predict(photograph),
+            pixels_per_degree=pixels_per_degree,
+            scanpath_model=scanpath_model,
+            image_key=key_of(photograph),
+        )
 
     def with_branch(self) -> "Predictor":
         """The same model, but objects change its map if it has a sentiment branch at all."""

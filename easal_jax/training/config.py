@@ -42,7 +42,7 @@ def default_config() -> ConfigDict:
             "afresh": (),
             "objects_change_map": True,
             "data": {
-                **_dataset("osie", "data/osie"),
+                **dataset_fields("osie", "data/osie"),
                 "split_seed": 0,
                 "fold": 0,
                 "train_splits": ("train",),
@@ -60,7 +60,7 @@ def default_config() -> ConfigDict:
             },
             "more_data": {},
             "classifier": _classifier(),
-            "test": _dataset("", ""),
+            "test": dataset_fields("", ""),
             "score": {"metrics": METRICS, "as_density": True},
             "loss": "likelihood",
             "epochs": 24,
@@ -102,7 +102,7 @@ def add_dataset(config: ConfigDict, name: str, **options: Any) -> None:
         raise InputError(f"config: the name {name!r} is not small letters, digits and underscores")
     if name in config.more_data:
         raise InputError(f"config: more_data already has {name!r}")
-    section = ConfigDict(_dataset("folder", "")).lock()
+    section = ConfigDict(dataset_fields("folder", "")).lock()
     section.update(options)
     with config.more_data.unlocked():
         config.more_data[name] = section
@@ -118,7 +118,7 @@ def scored_name(config: ConfigDict, dataset: str, split: str) -> str:
     return f"{dataset}_{split}" if dataset in config.more_data else split
 
 
-def _dataset(name: str, source: str) -> dict[str, Any]:
+def dataset_fields(name: str, source: str) -> dict[str, Any]:
     """The arguments of `load_dataset`, in forms that a flag can give, and a proposals file."""
     unset = {"columns": (), "screen": (), "placement": "", "rectangle": ()}
     return {

@@ -55,6 +55,11 @@ class Contestant:
             dataset.name, dataset.records, self._trained_on, self._fingerprints
         )
 
+    def was_trained_on_all(self, images: TrainingImages) -> bool:
+        """Whether these are all among its own training images."""
+        own = {digest for part in self._trained_on.values() for digest in part.values()}
+        return all(own.issuperset(part.values()) for part in images.values())
+
     def unmatched(self, dataset: Dataset) -> list[str]:
         """Its maps that are of none of the dataset's images."""
         return []

@@ -75,6 +75,7 @@ class EvaluationFiles:
                 baselines=evaluation.smoothing,
                 models=evaluation.settings,
                 summary=evaluation.summary.to_dicts(),
+                scanpath_summary=evaluation.scanpath_summary.to_dicts(),
                 comparisons=evaluation.comparisons.to_dicts(),
             )
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from _affect_jax.text import aligned, counted
 from easal_jax.analysis.evaluation.baseline_names import HUMAN
-from easal_jax.analysis.evaluation.result import Evaluation
+from easal_jax.analysis.evaluation.result import GAINS, Evaluation
 from easal_jax.analysis.metrics.registry import HEADINGS, METRIC_BY_NAME
 from easal_jax.analysis.text_tables import PLAIN, Markup, p_value
 from easal_jax.datasets.provenance import describe
@@ -17,6 +17,10 @@ _PAIRS_A_PAGE = 14  # LaTeX cuts off a table that is longer than its page.
 _COMPARISON_CAPTION = (
     "Differences between models, with 95% bootstrap intervals over images. "
     "p is the paired t-test's, with Holm's correction for the number of pairs."
+)
+_GAIN_CAPTION = (
+    "Scanpath gain: the bits a fixation that a model gains over its own static density by knowing "
+    "the observer's earlier fixations. For the first, it knows only that gaze starts at the centre."
 )
 
 
@@ -28,6 +32,8 @@ def format_evaluation(evaluation: Evaluation) -> str:
         metrics = [one for one in scored if METRIC_BY_NAME[one].at_fixations == at_fixations]
         if metrics:
             blocks.append(aligned(_summary_rows(evaluation, metrics, PLAIN)))
+    if gains := _gain_rows(evaluation, PLAIN):
+        blocks += [textwrap.fill(_GAIN_CAPTION, 100), aligned(gains)]
     if len(evaluation.models) > 1:
         blocks.append(textwrap.fill(_COMPARISON_CAPTION, 100))
     for (model, other), pair in _pairs(evaluation).items():
@@ -40,9 +46,11 @@ def format_evaluation(evaluation: Evaluation) -> str:
 
 
 def paper_table(evaluation: Evaluation, markup: Markup) -> str:
-    """The table of means, and those of any comparisons."""
+    """The table of means, and those of any scanpath gains and comparisons."""
     metrics = _scored_metrics(evaluation)
     tables = [markup.table(_summary_rows(evaluation, metrics, markup), caption(evaluation))]
+    if gains := _gain_rows(evaluation, markup):
+        tables.append(markup.table(gains, _GAIN_CAPTION))
     pairs = list(_pairs(evaluation).items())
     for start in range(0, len(pairs), _PAIRS_A_PAGE):
         rows = [["models", *(_heading(metric, markup) for metric in metrics)]]
@@ -114,6 +122,18 @@ def _summary_rows(
         if with_objects:
             row += map(markup.escape, _proposal_cells(evaluation.settings.get(model, {})))
         rows.append(row)
+    return rows
+
+
+def _gain_rows(evaluation: Evaluation, markup: Markup) -> list[list[str]]:
+    """None at all if no gain was measured."""
+    summary = evaluation.scanpath_summary
+    found = summary.rows_by_key(("model", "metric"), named=True, unique=True)
+    rows = [["model", *GAINS.values()]] if found else []
+    for model in summary["model"].unique(maintain_order=True):
+        gains = [found.get((model, name), {}) for name in GAINS]
+        cells = [markup.estimate(one.get("mean"), one.get("low"), one.get("high")) for one in gains]
+        rows.append([markup.escape(model), *cells])
     return rows
 
 

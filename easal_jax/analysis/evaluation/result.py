@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ from _affect_jax.corrections import holm
 from easal_jax.analysis import statistics
 from easal_jax.datasets.record import Dataset
 
+# The columns of the scanpath gain, and the fixations that each is over.
+GAINS = {"scanpath_gain": "after the first", "first_fixation_gain": "first fixation"}
 _COMPARISONS = {
     **dict.fromkeys(["model", "other", "metric"], pl.String),
     **dict.fromkeys(["difference", "low", "high", "t", "p"], pl.Float64),
@@ -29,6 +31,7 @@ class Evaluation:
         models: The models' names, without the two baselines.
         metrics: The metrics that were computed.
         scores: `image`, a column a metric, and `model`: a row for each image and model or baseline.
+            Where the scanpath gain was measured, the `GAINS` follow the metrics.
         as_density: Whether maps were blurred for KL, EMD, CC and SIM.
         trained_on: The images that were left out because some model was trained on them.
         smoothing: What was fitted for the baselines.
@@ -50,13 +53,22 @@ class Evaluation:
     @functools.cached_property
     def summary(self) -> pl.DataFrame:
         """`model`, `metric`, `images`, and the `mean` with its 95% interval, `low` to `high`."""
-        names = self.scores["model"].unique(maintain_order=True)
-        scores = np.hstack([self._matrix(name) for name in names])
+        return self._means(self.scores["model"].unique(maintain_order=True).to_list(), self.metrics)
+
+    @functools.cached_property
+    def scanpath_summary(self) -> pl.DataFrame:
+        """Like `summary`, of the `GAINS` in bits a fixation. It is empty if none was measured."""
+        if not GAINS.keys() <= set(self.scores.columns):
+            return self.summary.clear()
+        return self._means(self.models, list(GAINS))
+
+    def _means(self, names: Sequence[str], columns: Sequence[str]) -> pl.DataFrame:
+        scores = np.hstack([self._matrix(name, columns) for name in names])
         counts = (~np.isnan(scores)).sum(axis=0)
         low, high = statistics.bootstrap_intervals(scores)
         mean = np.nansum(scores, axis=0) / counts.clip(min=1)
         keys = pl.DataFrame(
-            list(itertools.product(names, self.metrics)), ["model", "metric"], orient="row"
+            list(itertools.product(names, columns)), ["model", "metric"], orient="row"
         )
         frame = keys.with_columns(images=counts, mean=mean, low=low, high=high)
         return frame.filter(pl.col("images") > 0).fill_nan(None)
@@ -70,7 +82,7 @@ class Evaluation:
         """
         rows = []
         for model, other in itertools.combinations(self.models, 2):
-            differences = self._matrix(model) - self._matrix(other)
+            differences = self._matrix(model, self.metrics) - self._matrix(other, self.metrics)
             intervals = statistics.bootstrap_intervals(differences).T
             for metric, column, limits in zip(self.metrics, differences.T, intervals, strict=True):
                 t, p = statistics.paired_test(column)
@@ -80,5 +92,5 @@ class Evaluation:
         corrected = np.column_stack([holm(family) for family in by_pair.T])
         return frame.with_columns(p_holm=corrected.ravel()).fill_nan(None)
 
-    def _matrix(self, model: str) -> np.ndarray:
-        return self.scores.filter(pl.col("model") == model).select(self.metrics).to_numpy()
+    def _matrix(self, model: str, columns: Sequence[str]) -> np.ndarray:
+        return self.scores.filter(pl.col("model") == model).select(columns).to_numpy()

@@ -10,17 +10,25 @@ import polars as pl
 from tqdm import tqdm
 
 from _affect_jax.errors import InputError, name_some
+from _affect_jax.storage.files import StrPath
 from easal_jax.analysis.evaluation.baseline_names import CENTRE_PRIOR, HUMAN
-from easal_jax.analysis.evaluation.contestants import Contestant, PendingMap, as_contestant
+from easal_jax.analysis.evaluation.contestants import (
+    Contestant,
+    FromPredictor,
+    PendingMap,
+    as_contestant,
+)
 from easal_jax.analysis.evaluation.reduction import is_huge, reduced
-from easal_jax.analysis.evaluation.result import Evaluation
+from easal_jax.analysis.evaluation.result import GAINS, Evaluation
 from easal_jax.analysis.evaluation.scorer import Scorer
 from easal_jax.analysis.evaluation.unseen import images_to_score
 from easal_jax.analysis.metrics.registry import METRIC_BY_NAME, METRICS
 from easal_jax.base.parallel import default_workers, map_batches
 from easal_jax.datasets.record import Dataset, Record
+from easal_jax.datasets.scanpaths import has_saccades
 
 if TYPE_CHECKING:
+    from easal_jax.analysis.evaluation.scanpath_gain import GainScorer
     from easal_jax.proposals import ProposalFile
 
 # Fewer threads run where images are huge: a pixel being scored takes about 60 bytes.
@@ -35,6 +43,8 @@ def evaluate(
     metrics: Sequence[str] = METRICS,
     as_density: bool = False,
     baselines: bool = True,
+    scanpaths: bool = True,
+    scanpath_model: StrPath | None = None,
     progress: bool = False,
 ) -> Evaluation:
     """Scores every model on the images that none of them was trained on.
@@ -46,6 +56,8 @@ def evaluate(
         metrics: Which of `METRICS` to compute.
         as_density: Blur each map by the dataset's sigma before comparing it with the fixation map.
         baselines: Also score the centre prior and, where observers are known, the other observers.
+        scanpaths: Where fixations have an order, also measure each `Predictor`'s scanpath gain.
+        scanpath_model: A folder that `train` wrote, in place of the shipped scanpath network.
         progress: Show a progress bar on a terminal.
     """
     dataset.require_people("evaluate")
@@ -70,15 +82,28 @@ def evaluate(
             scorer.without_human_score, "images of one observer, left out of the human score"
         )
 
+    ours = {name: one for name, one in contestants.items() if isinstance(one, FromPredictor)}
+    gain_scorer = _gain_scorer(dataset, ours, scanpath_model) if scanpaths else None
+    columns, files = metrics, [path for one in contestants.values() for path in one.files]
+    if gain_scorer:
+        why = "images that the scanpath network trained on, left out of its gain"
+        dataset = dataset.noting(sorted(gain_scorer.trained_on), why)
+        columns, files = (*metrics, *GAINS), [*files, *gain_scorer.network.files]
+
     def score(batch: list[tuple[Record, *tuple[PendingMap, ...]]]) -> list[np.ndarray]:
         ((record, *pending),) = batch
         truth = scorer.truth(record)
-        found = [scorer.score(read(), record, truth, as_density) for read in pending]
+        found = []
+        for name, read in zip(contestants, pending, strict=True):
+            saliency = read()
+            found.append(scorer.score(saliency, record, truth, as_density))
+            if gain_scorer and name in ours:
+                found[-1] |= gain_scorer.score(reduced(record), saliency)
         if baselines:
             found.append(scorer.score(None, record, truth, as_density))
         if with_human:
             found.append(scorer.score_human(record))
-        return [np.array([[one.get(metric, np.nan) for metric in metrics] for one in found])]
+        return [np.array([[one.get(column, np.nan) for column in columns] for one in found])]
 
     work = zip(records, *maps, strict=True)
     most_pixels = max(math.prod(record.shape) for record in records)
@@ -91,13 +116,23 @@ def evaluate(
         dataset,
         tuple(contestants),
         metrics,
-        _tabulate(np.stack(list(bar)), [record.name for record in records], names, metrics),
+        _tabulate(np.stack(list(bar)), [record.name for record in records], names, columns),
         as_density,
         trained_on,
         {name: dataclasses.asdict(fitted) for name, fitted in smoothing.items()},
-        tuple(path for contestant in contestants.values() for path in contestant.files),
+        tuple(files),
         {name: _describe(contestant) for name, contestant in contestants.items()},
     )
+
+
+def _gain_scorer(
+    dataset: Dataset, ours: Mapping[str, Contestant], network: StrPath | None
+) -> "GainScorer | None":
+    if not ours or not any(map(has_saccades, dataset)):
+        return None
+    from easal_jax.analysis.evaluation.scanpath_gain import GainScorer  # Flax is slow to import.
+
+    return GainScorer(dataset, ours, network)
 
 
 def _describe(contestant: Contestant) -> dict[str, Any]:

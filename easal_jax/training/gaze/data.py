@@ -46,7 +46,7 @@ class _PreparedRecord(Record):
 
 def read_data(section: ConfigDict, config: ConfigDict) -> Data:
     """Reads the dataset in a section of a config, and prepares it unless that is done."""
-    dataset = _load(section)
+    dataset = load_section(section)
     dataset.require_people("train")
     objects = Objects(dataset, section, config.data.proposal_threshold)
     hashes = {record.name: sha256(str(record.image)) for record in dataset}
@@ -62,7 +62,8 @@ def read_data(section: ConfigDict, config: ConfigDict) -> Data:
     return Data(dataset.subset(records), hashes, digest, objects)
 
 
-def _load(section: ConfigDict) -> Dataset:
+def load_section(section: ConfigDict) -> Dataset:
+    """The dataset that a config's `dataset_fields` describe."""
     if section.dataset == generated.NAME:
         return generated.load()
     _check_numbers(section, "window", 2)

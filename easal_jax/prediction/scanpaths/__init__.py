@@ -1,0 +1,1 @@
+"""Scanpaths: the next fixation's density, and simulated observers."""

@@ -1,0 +1,1 @@
+"""Trains the scanpath network on a gaze model's densities."""
