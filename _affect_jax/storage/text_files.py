@@ -9,7 +9,7 @@ import webencodings
 from _affect_jax.errors import InputError
 from _affect_jax.storage.files import StrPath
 
-BLOCK_BYTES = 1 << 24
+BLOCK_BYTES = 1 << 23
 
 
 def read_text_blocks(

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import re
+import string
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -62,7 +63,14 @@ def delimited_blocks(path: Path, wanted: set[str]) -> Iterator[RawRows]:
         cells = _without_headers(cells, {str(index): names[index] for index in used})
         unused = {str(index): None for index in range(len(names)) if index not in used}
         in_order = map(str, range(len(names)))
-        yield RawRows(names, cells.with_columns(**unused).select(*in_order, LINE))
+        cells = cells.with_columns(**unused).select(*in_order, LINE)
+        yield RawRows(names, cells, is_tidy=_has_no_spaces_or_quotes(text, separator))
+
+
+def _has_no_spaces_or_quotes(text: str, separator: str) -> bool:
+    """Searching the text is many times quicker than trimming each cell."""
+    marks = set(string.whitespace + '"') - {"\n", separator}
+    return text.isascii() and not any(mark in text for mark in marks)
 
 
 def _texts(path: Path, block_bytes: int | None = None) -> Generator[str, None, None]:
@@ -162,23 +170,32 @@ def _parse(
     path: Path, text: str, separator: str, width: int, used: list[int], first_line: int
 ) -> pl.DataFrame:
     """The `used` columns and `LINE`."""
-    schema = {str(index): pl.String for index in range(width + _SPARE_COLUMNS)}
+    if len(used) == width:  # Polars refuses a longer row only where it reads every column.
+        with contextlib.suppress(pl.exceptions.PolarsError):
+            return _cells(text, separator, width, used, first_line, truncate=False)
+    spare = range(width, width + _SPARE_COLUMNS)
+    cells = _cells(text, separator, spare.stop, [*used, *spare], first_line, truncate=True)
+    if filled := [str(index) for index in spare if cells[str(index)].null_count() < len(cells)]:
+        Table(str(path), cells).refuse(
+            pl.any_horizontal(pl.col(filled).str.strip_chars() != ""),
+            f"has more cells than the header's {width}. Put a cell with {separator!r} in quotes",
+        )
+    return cells.drop(map(str, spare))
+
+
+def _cells(
+    text: str, separator: str, width: int, used: list[int], first_line: int, truncate: bool
+) -> pl.DataFrame:
+    schema = {str(index): pl.String for index in range(width)}
     header = separator.join(schema) + "\n"
     scan = pl.scan_csv(
-        (header + text).encode(), separator=separator, schema=schema, truncate_ragged_lines=True
+        (header + text).encode(), separator=separator, schema=schema, truncate_ragged_lines=truncate
     )
     lines = count_from(first_line)
     if '"' in text:
         breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
         lines += (breaks.cum_sum() - breaks).cast(pl.Int64)
-    kept, spare = list(map(str, used)), list(schema)[width:]
-    cells = scan.select(*kept, *spare, lines.alias(LINE)).collect()
-    if filled := [name for name in spare if cells[name].null_count() < len(cells)]:
-        Table(str(path), cells).refuse(
-            pl.any_horizontal(pl.col(filled).str.strip_chars() != ""),
-            f"has more cells than the header's {width}. Put a cell with {separator!r} in quotes",
-        )
-    return cells.drop(spare)
+    return scan.select(*map(str, used), lines.alias(LINE)).collect()
 
 
 def _refuse_cut_row(

@@ -84,7 +84,11 @@ def _blocks(source: StrPath | Any, wanted: set[str]) -> Generator[RawRows, None,
     except OSError as error:
         raise InputError(f"{source}: cannot be read: {error.strerror or error}") from error
     except pl.exceptions.PolarsError as error:
-        raise InputError(f"{source}: cannot be read: {str(error).splitlines()[0]}") from error
+        raise _unreadable(source, error) from error
+
+
+def _unreadable(source: StrPath, error: pl.exceptions.PolarsError) -> InputError:
+    return InputError(f"{source}: cannot be read: {str(error).splitlines()[0]}")
 
 
 def _is_workbook(path: StrPath) -> bool:
@@ -110,13 +114,14 @@ def _known_columns(block: RawRows, wanted: Mapping[str, str], label: str, unit: 
             found = name_some(block.names, 12)
             raise InputError(f"{label}: has no column {theirs}; its columns are {found}")
         for index in indices:
-            cells[name] = _as_text(pl.nth(index), dtypes[index])
+            column = pl.nth(index)
+            cells[name] = column if block.is_tidy else _as_text(column, dtypes[index])
             if block.names[index] in block.numeric:
                 numeric.add(name)
     try:
         rows = block.cells.select(LINE, **cells)
     except pl.exceptions.PolarsError as error:  # Such as a column of records.
-        raise InputError(f"{label}: cannot be read: {str(error).splitlines()[0]}") from error
+        raise _unreadable(label, error) from error
     if cells:
         rows = rows.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
     used = {"", *wanted.values()}

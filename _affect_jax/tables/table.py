@@ -47,6 +47,8 @@ class Table:
 
     def refuse(self, where: pl.Expr | pl.Series, problem: str) -> None:
         """Fails at the first row `where` holds. `{column}` in `problem` becomes that row's cell."""
+        if isinstance(where, pl.Series) and not where.any():
+            return
         for row in self.rows.filter(where).head(1).iter_rows(named=True):
             raise self.error(row[LINE], problem.format_map(row))
 
@@ -80,11 +82,13 @@ class RawRows(NamedTuple):
         names: The file's own column names.
         cells: Those columns in order, since names may repeat, and then `LINE`.
         numeric: The names of the columns that the file holds as numbers.
+        is_tidy: Whether all cells are known to be null, or text with no spaces around it.
     """
 
     names: list[str]
     cells: pl.DataFrame
     numeric: frozenset[str] = frozenset()
+    is_tidy: bool = False
 
 
 def fold(name: object) -> str:

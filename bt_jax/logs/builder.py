@@ -122,6 +122,8 @@ class LogBuilder:
             problem = f"nothing is chosen, which --offered={settings.offered} rules out"
             block.table.refuse(pl.Series(answers.chosen == 0), problem)
         if not is_ranking.all():
+            if "unordered" in block.table.rows:
+                self._notes["The rows marked unordered are read as ticks, in no order."] = None
             return answers
         if settings.unordered:
             self._notes["The chosen words are read as ticks, in no order."] = None
@@ -155,7 +157,7 @@ class LogBuilder:
         self.trials += len(count)
 
     def _joined(self, name: str, numbers: np.ndarray) -> np.ndarray:
-        return np.concatenate([numbers[part] for part in self._parts.pop(name)])
+        return np.concatenate([numbers.take(part) for part in self._parts.pop(name)])
 
 
 def _how_it_was_read(block: FormBlock) -> str:

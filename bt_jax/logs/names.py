@@ -6,7 +6,8 @@ import unicodedata
 import numpy as np
 import polars as pl
 
-from bt_jax.logs.record import narrowed
+from bt_jax.logs.memo import TextMemo
+from bt_jax.logs.record import WORD_SEPARATOR, narrowed
 
 
 def name_key(name: str) -> str:
@@ -31,10 +32,11 @@ class Names:
         self._categories = pl.Categories.random()
         # Polars forgets its categories once no series uses them.
         self._anchor = pl.Series(dtype=pl.Categorical(self._categories))
+        self._memo = TextMemo()
 
     def encode(self, texts: pl.Series) -> np.ndarray:
         """The texts' numbers. A null is the empty text."""
-        return texts.fill_null("").cast(self._anchor.dtype).to_physical().to_numpy()
+        return self._memo.numbers(texts, self._look_up)
 
     def seen(self) -> pl.Series:
         """The text of each number."""
@@ -54,6 +56,9 @@ class Names:
         position = narrowed(names.rank("dense").to_numpy() - 1)
         return names.unique().sort(), position, keys.filter(is_merged).unique().sort().to_list()
 
+    def _look_up(self, texts: pl.Series) -> np.ndarray:
+        return texts.fill_null("").cast(self._anchor.dtype).to_physical().to_numpy()
+
 
 class Words:
     """Gives each word a number, whichever way it is spelled. Blanks get `BLANK`."""
@@ -69,13 +74,22 @@ class Words:
     def encode(self, texts: pl.Series) -> np.ndarray:
         """The words' numbers."""
         spellings = self._spellings.encode(texts)
-        numbers = self._number_by_key
-        fresh = self._spellings.seen()[len(self._uses) :]
-        added = np.array([numbers.setdefault(word_key(s), len(numbers)) for s in fresh], np.int32)
-        self._number_of_spelling = np.concatenate([self._number_of_spelling, added])
-        self._uses = np.pad(self._uses, (0, len(added)))
-        self._uses += np.bincount(spellings, minlength=len(self._uses))
-        return self._number_of_spelling[spellings]
+        uses = np.bincount(spellings, minlength=len(self._uses))
+        if len(uses) > len(self._uses):
+            self._number_new_spellings(self._spellings.seen()[len(self._uses) : len(uses)])
+        self._uses += uses
+        return self._number_of_spelling.take(spellings)
+
+    def encode_lists(self, cells: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+        """The words of all cells, end to end, and how many each has. Blanks are left out."""
+        lists = cells.str.split(WORD_SEPARATOR) if cells.dtype == pl.String else cells
+        lengths = lists.list.len().fill_null(0).to_numpy().astype(np.int64)
+        words = self.encode(lists.explode(empty_as_null=False, keep_nulls=False))
+        blanks = np.flatnonzero(words == self.BLANK)
+        if len(blanks):
+            np.subtract.at(lengths, np.searchsorted(np.cumsum(lengths), blanks, side="right"), 1)
+            words = np.delete(words, blanks)
+        return words, lengths
 
     def number(self, word: str) -> int:
         """A word's number, or -1 if it has not been seen."""
@@ -113,6 +127,12 @@ class Words:
         position = np.zeros(len(self._number_by_key), order.dtype)
         position[used] = order
         return vocabulary, position, dict(sorted(merged.items()))
+
+    def _number_new_spellings(self, spellings: pl.Series) -> None:
+        numbers = self._number_by_key
+        added = [numbers.setdefault(word_key(each), len(numbers)) for each in spellings]
+        self._number_of_spelling = np.append(self._number_of_spelling, np.array(added, np.int32))
+        self._uses = np.pad(self._uses, (0, len(added)))
 
 
 def _sorted(names: pl.Series) -> tuple[pl.Series, np.ndarray]:

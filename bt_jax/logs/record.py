@@ -136,7 +136,10 @@ class Log:
         return dataclasses.replace(log, count=count, form=form)
 
     def to_frame(self) -> pl.DataFrame:
-        """The trials, with `shown` and `chosen` as `|`-separated text."""
+        """The trials, with `shown` and `chosen` as `|`-separated text.
+
+        If any are ticks, the column `unordered` says which.
+        """
         return pl.concat(self.frames())
 
     def write(self, path: StrPath) -> None:
@@ -153,6 +156,8 @@ class Log:
                 "pairs, best-worst trials and ties cannot be written as shown and chosen words"
             )
         has_counts = (self.count != 1).any()
+        is_unordered = np.isin(self.form, (TICKS, FORCED_TICKS))
+        has_ticks = is_unordered.any()
         for start in range(0, len(self), _BLOCK_TRIALS):
             rows = slice(start, start + _BLOCK_TRIALS)
             first = self.first_word[:-1][rows]
@@ -165,6 +170,8 @@ class Log:
             columns["chosen"] = self._joined(first, self.chosen[rows], sort=False)
             if has_counts:
                 columns["count"] = pl.Series(self.count[rows])
+            if has_ticks:
+                columns["unordered"] = pl.Series(is_unordered[rows])
             yield pl.DataFrame(columns)
 
     def _joined(self, first: np.ndarray, lengths: np.ndarray, sort: bool) -> pl.Series:

@@ -10,7 +10,6 @@ import polars as pl
 from _affect_jax.tables import Table
 from bt_jax.logs.names import Words
 from bt_jax.logs.omissions import RowCounts
-from bt_jax.logs.record import WORD_SEPARATOR
 from bt_jax.logs.settings import Settings
 
 MAX_WORDS_A_TRIAL = 1000
@@ -75,18 +74,6 @@ class Form:
     suffixes: tuple[str, ...] = ()
     own_tables: Callable[[Any, Reading], Iterable[Table] | None] | None = None
     is_ours: bool = False
-
-
-def word_lists(cells: pl.Series, vocabulary: Words) -> tuple[np.ndarray, np.ndarray]:
-    """The words of all cells, end to end, and how many each has."""
-    lists = cells.str.split(WORD_SEPARATOR) if cells.dtype == pl.String else cells
-    lengths = lists.list.len().fill_null(0).to_numpy().astype(np.int64)
-    words = vocabulary.encode(lists.explode(empty_as_null=False, keep_nulls=False))
-    blanks = np.flatnonzero(words == Words.BLANK)
-    if len(blanks):
-        np.subtract.at(lengths, np.searchsorted(np.cumsum(lengths), blanks, side="right"), 1)
-        words = np.delete(words, blanks)
-    return words, lengths
 
 
 def filled_words(table: Table, vocabulary: Words, *columns: str) -> list[np.ndarray]:

@@ -17,7 +17,7 @@ import polars as pl
 from _affect_jax.errors import InputError
 from _affect_jax.storage.text_files import read_text
 from _affect_jax.tables import LINE, Table
-from bt_jax.logs.forms.base import Answers, Form, Reading, refuse_long_trials, word_lists
+from bt_jax.logs.forms.base import Answers, Form, Reading, refuse_long_trials
 from bt_jax.logs.names import word_key
 from bt_jax.logs.record import FORCED, narrowed
 
@@ -62,7 +62,7 @@ def read_orders(table: Table, reading: Reading) -> Answers:
     is_flat = table.rows["chosen"] == 0
     reading.mended.add(table, table.rows["has_repeat"] & ~is_flat, "a repeated item counts once")
     table = reading.left_out.without(table, is_flat, "ranks no item above another")
-    words, shown = word_lists(table.rows["shown"], reading.vocabulary)
+    words, shown = reading.vocabulary.encode_lists(table.rows["shown"])
     refuse_long_trials(table, shown)
     tied = table.rows["tied"].explode(empty_as_null=False).to_numpy()
     return Answers(

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 from bt_jax import DataWarning, InputError, read_log
 from bt_jax.logs.reading import read_player_list
-from bt_jax.logs.record import PAIR, TIE
+from bt_jax.logs.record import PAIR, RANKING, TICKS, TIE
 
 CLEAN = """image,player,shown,chosen
 007,NA,fear|joy|null,joy|fear
@@ -140,3 +140,14 @@ def test_a_log_that_is_read_splits_only_by_the_column_it_was_read_by(read):
     for log, by in ((read(CLEAN), "player"), (read(CLEAN), "condition"), (split, "condition")):
         with pytest.raises(InputError, match="apply while reading"):
             read_log(log, by=by)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".jsonl"])
+def test_a_written_log_keeps_which_trials_were_ticks(read, tmp_path, suffix):
+    log = read("shown,chosen,unordered\na|b|c,c|a,TRUE\na|b|c,b|a,\n")
+    assert log.form.tolist() == [TICKS, RANKING]
+    log.write(tmp_path / f"copy{suffix}")
+    assert read_log(tmp_path / f"copy{suffix}").form.tolist() == [TICKS, RANKING]
+    assert read_log(tmp_path / f"copy{suffix}", unordered=False).form.tolist() == [RANKING] * 2
+    with pytest.raises(InputError, match="line 2: unordered 'maybe' is not true or false"):
+        read("shown,chosen,unordered\na|b,a,maybe\n")
