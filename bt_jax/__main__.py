@@ -1,9 +1,11 @@
 """The `bt_jax` command."""
 
+import os
 import sys
 
 from _affect_jax.running.cli import dispatch
 from _affect_jax.running.process import tune_process
+from bt_jax.rules.options import KEEP_TRACES
 
 COMMANDS = {
     "fit": "Turn people's choices, rankings or votes into scores, with standard errors.",
@@ -22,6 +24,9 @@ COMMANDS = {
 def main() -> int:
     """Runs the command line, and returns its exit status."""
     tune_process()
+    # Otherwise each step of reading a log waits 5 ms for the thread that imports JAX.
+    sys.setswitchinterval(0.0005)
+    os.environ.setdefault(KEEP_TRACES, "1")
     return dispatch("bt_jax", COMMANDS)
 
 

@@ -31,6 +31,12 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         "A column whose values are fitted apart. With --conditions, the column that holds them.",
         flag_values=flag_values,
     )
+    flags.DEFINE_bool(
+        "wide",
+        False,
+        "Write the tests of different words side by side, as difference_WORD and so on.",
+        flag_values=flag_values,
+    )
     shared.define_fit_flags(flag_values)
     shared.define_log_flags(flag_values)
 
@@ -46,13 +52,13 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
     results = Results("contrast", flag_values, inputs, {"contrasts": out})
     log = shared.read(flag_values, arguments, flag_values.by)
 
-    from bt_jax.fitting.contrasts.compare import compare
+    from bt_jax.fitting.contrasts.compare import compare, widened
     from bt_jax.fitting.contrasts.summary import describe_contrast
 
     table = compare(log, kind, given[kind], options, flag_values.by, flag_values.features)
     with results.outputs:
         if out:
-            results.write_table(out, table)
+            results.write_table(out, widened(table) if flag_values.wide else table)
         results.publish(log)
     closing = f"Wrote {out}" if out else "--out=FILE.csv writes the whole table."
     print(*log.notes, *describe_contrast(table), "", closing, sep="\n")

@@ -57,6 +57,7 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
     inputs = [*arguments, flag_values.exclude_players, flag_values.features]
     results = Results("fit", flag_values, inputs, {"degrees": out, "players": players_out})
     log = shared.read(flag_values, arguments, flag_values.by)
+    results.hash_inputs_meanwhile(log)
 
     from bt_jax.fitting import summary
     from bt_jax.fitting.players import player_agreement

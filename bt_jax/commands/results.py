@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +41,15 @@ class Results:
         self._inputs = [path for path in inputs if path]
         path_by_kind = {**(others or {}), **tables}
         self._is_wanted = any(path_by_kind.values())
+        self._hashing: Future[dict[str, str]] | None = None
         self.outputs = Outputs.files(f"bt_jax {command}", path_by_kind, self._inputs)
+
+    def hash_inputs_meanwhile(self, log: "Log") -> None:
+        """Starts on the hashes for the record, while the first steps of a fit leave a core idle."""
+        if self._is_wanted:
+            pool = ThreadPoolExecutor(1)
+            self._hashing = pool.submit(self._input_hashes, log.sha256)
+            pool.shutdown(wait=False)
 
     def write_table(self, path: str, frames: "pl.DataFrame | Iterable[pl.DataFrame]") -> None:
         """Stages a table, or its blocks."""
@@ -76,8 +85,11 @@ class Results:
             name: str(value) if value == math.inf else value
             for name, value in self._flag_values.flag_values_dict().items()
         }
-        files = [path for path in self._inputs if Path(path).is_file()]
-        input_hashes = {path: hashes.get(path) or sha256(path) for path in files}
+        input_hashes = self._hashing.result() if self._hashing else self._input_hashes(hashes)
         self.outputs.publish(
             options=options, input_hashes=input_hashes, left_out=left_out, **details
         )
+
+    def _input_hashes(self, known: Mapping[str, str]) -> dict[str, str]:
+        files = [path for path in self._inputs if Path(path).is_file()]
+        return {path: known.get(path) or sha256(path) for path in files}

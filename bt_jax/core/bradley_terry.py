@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from bt_jax.core.linalg import stored, total, transpose
 from bt_jax.core.objectives import Derivatives, Objective, check_shapes
-from bt_jax.core.trials import Trials
+from bt_jax.core.trials import Shape, Trials
 
 
 def bradley_terry_loss(scores: jax.Array, data: jax.Array | Trials) -> jax.Array:
@@ -61,6 +61,15 @@ def gradient_variance(curvature: Derivatives, trials: Trials) -> Derivatives:
     factor = stored(1 + jnp.maximum(if_equal - 1, 0)[None] * evenness)
     links = stored(curvature.links * jnp.minimum(factor[:, None], factor[None]))
     return Derivatives(curvature.gradient, stored(total(links)), links)
+
+
+def log_odds(data: jax.Array | Trials, shape: Shape, even_games: jax.Array) -> jax.Array:
+    """[V, B] the log of each word's wins over its losses, with `even_games` added to both."""
+    wins = data.wins(even_games.dtype) if isinstance(data, Trials) else data
+    won, lost = total(transpose(wins)), total(wins)
+    if isinstance(data, Trials):
+        won, lost = (data.scatter(each * data.weight[None], shape) for each in (won, lost))
+    return jnp.log((won + even_games) / (lost + even_games))
 
 
 def win_chances(scores: jax.Array) -> tuple[jax.Array, jax.Array]:

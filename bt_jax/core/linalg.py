@@ -15,6 +15,7 @@ import jax.numpy as jnp
 SMALL = 64
 
 
+@jax.jit
 def stored(x: jax.Array) -> jax.Array:
     """`x`, computed once. XLA's CPU backend would otherwise compute it anew for each use.
 

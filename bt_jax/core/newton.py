@@ -9,7 +9,7 @@ import optax
 from bt_jax.core.linalg import conjugate_gradient
 
 
-def newton(reduction: float = 0.03) -> optax.GradientTransformationExtraArgs:
+def newton(reduction: float = 0.01) -> optax.GradientTransformationExtraArgs:
     """A damped Newton step for each column of the parameters, found by conjugate gradients.
 
     `update` takes two functions as keywords: `curvature_times` and `precondition`.
@@ -32,4 +32,4 @@ def newton(reduction: float = 0.03) -> optax.GradientTransformationExtraArgs:
         reach = jnp.maximum(step.max(0), 0) - jnp.minimum(step.min(0), 0)
         return step * jnp.where(reach > 1, jnp.log1p(2 * reach) / reach, 1).clip(max=1)[None], state
 
-    return optax.GradientTransformationExtraArgs(optax.init_empty_state, update)
+    return optax.GradientTransformationExtraArgs(lambda _: (), update)

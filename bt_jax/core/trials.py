@@ -109,12 +109,15 @@ class Trials(NamedTuple):
 def pair_counts(trials: Trials, shape: Shape) -> jax.Array:
     """[V, V, B] how often word i beat word j in each image, given the scores' shape (V, B)."""
     weight = trials.weight * 1.0
-    wins = trials.wins(jax.dtypes.canonicalize_dtype(weight.dtype)) * weight[None, None]
-    cells = trials._pair_cells(shape)
-    if trials.level is None and len(trials.words) <= SMALL:  # Only earlier words beat later ones.
-        upper = np.triu_indices(len(trials.words), 1)
-        wins, cells = wins[upper], cells[upper]
-    return _add_up(wins, cells, (shape[0], *shape))
+    if trials.level is not None or len(trials.words) > SMALL:
+        wins = trials.wins(jax.dtypes.canonicalize_dtype(weight.dtype))
+        return trials.scatter_pairs(wins * weight[None, None], shape)
+    # Only earlier words beat later ones, which halves the pairs.
+    earlier, later = np.array(np.triu_indices(len(trials.words), 1), np.int32)
+    beats = (earlier[:, None] < trials.chosen[None]) & (later[:, None] < trials.shown[None])
+    words, images = shape
+    cells = trials.words[earlier] * (words * images) + trials.cells(images)[later]
+    return _add_up(stored(jnp.where(beats, weight[None], 0)), cells, (words, *shape))
 
 
 def _at(values: jax.Array, cells: jax.Array) -> Any:

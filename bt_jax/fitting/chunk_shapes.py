@@ -26,6 +26,11 @@ class ChunkShape(NamedTuple):
     trials: int
 
     @property
+    def scores(self) -> tuple[int, int, int]:
+        """[S, V, B], the shape of a chunk's scores."""
+        return self.tiles, self.words, self.images
+
+    @property
     def is_large(self) -> bool:
         """Whether it is a single image that is worked on in pieces."""
         return self.images == 1 and bool(_is_large(self.words, self.trial_words, self.trials))

@@ -7,6 +7,7 @@ to hide the cost of a call. Images are grouped by size, so one large image pads 
 
 import dataclasses
 import functools
+import math
 import os
 from collections.abc import Callable, Iterator
 from typing import TypeVar
@@ -37,6 +38,7 @@ class Chunk:
         shape: Its sizes.
         slots: Where its trials are in the log.
         trials: `Trials` with a leading axis S.
+        word_slots: [S, K, N] where the trials' words are in the flattened [S, V, B].
         shown: [S, V, B] how often each word was shown.
         present: [S, V, B] 1 for the words that get a score.
         images: The images' positions in the log; `image_slots`, in the flattened [S, B].
@@ -46,6 +48,7 @@ class Chunk:
     shape: ChunkShape
     slots: Slots
     trials: Trials
+    word_slots: np.ndarray
     shown: np.ndarray
     present: np.ndarray
     images: np.ndarray
@@ -63,6 +66,15 @@ class Chunk:
         """Their positions in the flattened [S, N]."""
         return self.slots.row_slots
 
+    @property
+    def is_chosen(self) -> np.ndarray:
+        """[S, K, N] whether each of the trials' words was chosen."""
+        return self.slots.position < np.asarray(self.trials.chosen)[:, None]
+
+    def tally(self, values: Array) -> np.ndarray:
+        """[S, V, B] each word's sum of these [S, K, N] values of the trials' words."""
+        return _tally(self.word_slots, values, self.shape)
+
     def spread_by_image(self, by_image: np.ndarray) -> np.ndarray:
         """[S, B] this chunk's part of one factor an image, with 1 for padding."""
         values = np.ones((self.shape.tiles, self.shape.images))
@@ -71,7 +83,7 @@ class Chunk:
 
     def spread(self, by_cell: np.ndarray) -> np.ndarray:
         """[S, V, B] this chunk's part of the layout's values."""
-        values = np.zeros(self.shown.shape)
+        values = np.zeros(self.shape.scores)
         values.ravel()[self.cell_slots] = by_cell[self.cells]
         return values
 
@@ -81,33 +93,12 @@ class Chunk:
 
     def by_image(self, values: jax.Array | np.ndarray) -> np.ndarray:
         """The values of each of `images`, from [S, ..., B]."""
-        tile, lane = np.divmod(self.image_slots, self.shown.shape[-1])
+        tile, lane = np.divmod(self.image_slots, self.shape.images)
         return np.moveaxis(np.asarray(values), -1, 1)[tile, lane]
 
     def by_row(self, values: jax.Array | np.ndarray) -> np.ndarray:
         """The value of each of `rows`, from [S, N]."""
         return np.asarray(values).ravel()[self.row_slots]
-
-
-def word_slots(trials: Trials, shape: tuple[int, ...]) -> np.ndarray:
-    """[S, K, N] where a chunk's shown words are in its flattened [S, V, B]."""
-    tiles, words, images = shape
-    return np.asarray(
-        trials.words * images + (trials.image + words * images * np.arange(tiles)[:, None])[:, None]
-    )
-
-
-def among_first(trials: Trials, count: Array) -> np.ndarray:
-    """[S, K, N] whether a chunk's word is among the first `count` [S, N] of its trial."""
-    return np.arange(trials.words.shape[1], dtype=np.int32)[:, None] < np.asarray(count)[:, None]
-
-
-def tally(trials: Trials, count: Array, shape: tuple[int, ...]) -> np.ndarray:
-    """[S, V, B] how often each word of a chunk is among the first `count` of a trial."""
-    weights = among_first(trials, count) * trials.weight[:, None]
-    return np.bincount(word_slots(trials, shape).ravel(), weights.ravel(), np.prod(shape)).reshape(
-        shape
-    )
 
 
 class Layout:
@@ -234,16 +225,36 @@ class Layout:
         threshold = 0.0 if thresholds is None else thresholds[log.player[rows]]
         trials = self._packer.pack(slots, self.entry_row, np.repeat(lane, counts), threshold)
 
-        times_shown = tally(trials, slots.shown, (shape.tiles, shape.words, shape.images))
+        word_slots = _word_slots(trials, shape)
+        times_shown = _tally(word_slots, slots.is_shown * trials.weight[:, None], shape)
         cell_slots = ranges(tile * shape.words, sizes) * shape.images + np.repeat(lane, sizes)
         present = (times_shown > 0).astype(np.float64)
         if self.whole_vocabulary:
             present.ravel()[cell_slots] = 1
-        cells = ranges(self.first_cell[images], sizes)
-        image_slots = tile * shape.images + lane
         return Chunk(
-            shape, slots, trials, times_shown, present, images, image_slots, cells, cell_slots
+            shape,
+            slots,
+            trials,
+            word_slots,
+            times_shown,
+            present,
+            images=images,
+            image_slots=tile * shape.images + lane,
+            cells=ranges(self.first_cell[images], sizes),
+            cell_slots=cell_slots,
         )
+
+
+def _word_slots(trials: Trials, shape: ChunkShape) -> np.ndarray:
+    first_of_tile = shape.words * shape.images * np.arange(shape.tiles)[:, None]
+    slots = np.multiply(trials.words, shape.images, dtype=np.intp)
+    slots += (first_of_tile + trials.image)[:, None]
+    return slots
+
+
+def _tally(word_slots: np.ndarray, values: Array, shape: ChunkShape) -> np.ndarray:
+    sums = np.bincount(word_slots.ravel(), np.ravel(values), math.prod(shape.scores))
+    return sums.reshape(shape.scores)
 
 
 def _grouped(image: np.ndarray) -> np.ndarray:

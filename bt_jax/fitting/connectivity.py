@@ -1,18 +1,19 @@
 """Whether an image's comparisons tie all its words together."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
 from _affect_jax.errors import name_some
 from bt_jax.core.trials import Trials
-from bt_jax.fitting.chunks import Chunk, Layout, among_first, word_slots
+from bt_jax.fitting.chunks import Chunk, Layout
 
 
 def disconnected(chunk: Chunk) -> np.ndarray:
     """For each of the chunk's images, whether some words were never compared with the others."""
     links = _Links(chunk)
-    return chunk.by_image(links.unreached(links.first_word(), down=True, up=True)).max(1)
+    return chunk.by_image(links.unlinked().any(1))
 
 
 def why_no_maximum(layout: Layout, chunk: Chunk, has_none_option: bool) -> dict[int, str]:
@@ -27,8 +28,8 @@ def why_no_maximum(layout: Layout, chunk: Chunk, has_none_option: bool) -> dict[
         beat_none = offered & links.chosen
         if chunk.trials.must_choose is not None:
             beat_none &= ~chunk.trials.must_choose[:, None] | (links.level > 0)
-        above = links.unreached(links.marked(offered & links.shown & ~links.chosen), down=True)
-        below = links.unreached(links.marked(beat_none), up=True)
+        above = links.unreached(links.marked(offered & links.shown & ~links.chosen), links.below)
+        below = links.unreached(links.marked(beat_none), links.above)
         causes = [(below, "never chosen: {}"), (above, "always chosen: {}")]
     else:
         first = links.first_word()
@@ -39,9 +40,9 @@ def why_no_maximum(layout: Layout, chunk: Chunk, has_none_option: bool) -> dict[
             (several & ~wins & ~loses, "never compared: {}"),
             (several & ~wins, "never wins: {}"),
             (several & ~loses, "never loses: {}"),
-            (links.unreached(first, down=True, up=True), "never compared with the rest: {}"),
-            (links.unreached(first, up=True), "never beat the rest: {}"),
-            (links.unreached(first, down=True), "never lose to the rest: {}"),
+            (links.unlinked(), "never compared with the rest: {}"),
+            (links.unreached(first, links.above), "never beat the rest: {}"),
+            (links.unreached(first, links.below), "never lose to the rest: {}"),
         ]
     found: dict[int, str] = {}
     for culprits, cause in causes:
@@ -63,9 +64,9 @@ class _Links:
         self._trials: Trials = chunk.trials
         self._position = chunk.slots.position
         self.is_word = chunk.shown > 0
-        self.slots = word_slots(self._trials, chunk.shown.shape)
-        self.shown = among_first(self._trials, self._trials.shown)
-        self.chosen = among_first(self._trials, self._trials.chosen)
+        self.slots = chunk.word_slots
+        self.shown = chunk.slots.is_shown
+        self.chosen = chunk.is_chosen
 
     @functools.cached_property
     def level(self) -> np.ndarray:
@@ -101,25 +102,29 @@ class _Links:
         return self.shown & ((self.level < worst) | (self._is_tied & (self.level == worst)))
 
     def first_word(self) -> np.ndarray:
-        return self.is_word & (np.cumsum(self.is_word, 1) == 1)
+        rows = np.arange(self.is_word.shape[1])[:, None]
+        return self.is_word & (rows == self.is_word.argmax(1, keepdims=True))
 
     def marked(self, entries: np.ndarray) -> np.ndarray:
         """The words that are at any of these [S, K, N] places in trials."""
         words = np.zeros(self.is_word.size, bool)
-        words[self.slots[entries]] = True
+        words[self.slots.compress(entries.ravel())] = True
         return words.reshape(self.is_word.shape)
 
-    def unreached(self, reached: np.ndarray, down: bool = False, up: bool = False) -> np.ndarray:
-        """The words that no chain leads to, going `down` to losers, `up` to winners, or both."""
+    def unreached(
+        self, reached: np.ndarray, step: Callable[[np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """The words that no chain of steps, `below` or `above`, leads to from those `reached`."""
         while (self.is_word & ~reached).any():
-            hit = reached.ravel()[self.slots] & self.shown
-            if down and up:
-                led_to = self.shown & hit.any(1, keepdims=True) & self._compares
-            elif down:
-                led_to = self.below(hit)
-            else:
-                led_to = self.above(hit)
-            if not (fresh := led_to & ~hit).any():
+            hit = reached.take(self.slots) & self.shown
+            if not (fresh := step(hit) & ~hit).any():
                 break
             reached = reached | self.marked(fresh)
         return self.is_word & ~reached
+
+    def unlinked(self) -> np.ndarray:
+        """The words that no chain of comparisons, won or lost, leads to from the first."""
+        return self.unreached(self.first_word(), self._compared_with)
+
+    def _compared_with(self, hit: np.ndarray) -> np.ndarray:
+        return self.shown & (hit.any(1, keepdims=True) & self._compares)

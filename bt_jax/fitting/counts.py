@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bt_jax.fitting.chunks import Chunk, Layout, among_first, word_slots
+from bt_jax.fitting.chunks import Chunk, Layout
 from bt_jax.logs.record import TIE
 
 # With no image that has both a player's repeats and other players, half of the variance is taken
@@ -32,24 +32,23 @@ class Counts:
 
     def add(self, chunk: Chunk) -> None:
         """Counts a chunk. Several threads may do so at once."""
-        trials, log = chunk.trials, self._layout.log
-        slots = word_slots(trials, chunk.shown.shape).ravel()
+        log, is_shown = self._layout.log, chunk.slots.is_shown
 
         def by_cell(values: np.ndarray) -> np.ndarray:
-            return chunk.by_cell(np.bincount(slots, values.ravel(), chunk.shown.size))
+            return chunk.by_cell(chunk.tally(values))
 
-        weight = np.asarray(trials.weight)[:, None]
-        picks = among_first(trials, trials.chosen) * weight
+        weight = np.asarray(chunk.trials.weight)[:, None]
+        picks = chunk.is_chosen * weight
         if self._has_ties:
             is_tie = chunk.slots.padded(log.form[chunk.rows] == TIE, np.bool_)[:, None]
-            picks = np.where(is_tie, among_first(trials, trials.shown) * weight / 2, picks)
+            picks = np.where(is_tie, is_shown * weight / 2, picks)
         self.shown[chunk.cells] = chunk.by_cell(chunk.shown)
         self.chosen[chunk.cells] = by_cell(picks)
         if not self._is_mixed and self._own_pairs is None:
             return
 
         is_free = chunk.slots.padded(self._is_free[chunk.rows], np.bool_)[:, None]
-        offers, picks = among_first(trials, trials.shown) * weight * is_free, picks * is_free
+        offers, picks = is_shown * weight * is_free, picks * is_free
         if self._is_mixed:
             self._offered[chunk.cells], self._picked[chunk.cells] = by_cell(offers), by_cell(picks)
         if self._own_pairs is not None and (clusters := self._layout.clusters(chunk)):

@@ -32,6 +32,7 @@ class Slots:
         rows: The trials' positions in the log; `row_slots`, in the flattened [S, N].
         position: [K, 1] counts the words of a trial.
         shown: [S, N] how many words each shows.
+        is_shown: [S, K, N] whether a place holds a word, and not padding.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class Slots:
         self.rows, self.row_slots, self._shape = rows, row_slots, (tiles, trials)
         self.position = np.arange(trial_words, dtype=np.int32)[:, None]
         self.shown = self.padded(log.shown[rows], np.int32)
+        self.is_shown = self.position < self.shown[:, None]
         self._first_word = self.padded(log.first_word[rows], np.int64)
 
     def padded(self, values: np.ndarray, dtype: type) -> np.ndarray:
@@ -52,9 +54,7 @@ class Slots:
     def by_word(self, values: np.ndarray) -> np.ndarray:
         """[S, K, N] from a whole number for each of the log's `words`."""
         entries = self._first_word[:, None] + self.position
-        packed = values.take(entries, mode="clip").astype(np.int32)
-        packed *= self.position < self.shown[:, None]
-        return packed
+        return (values.take(entries, mode="clip") * self.is_shown).astype(np.int32)
 
 
 class Packer:

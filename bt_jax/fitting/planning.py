@@ -8,7 +8,7 @@ import polars as pl
 
 from _affect_jax.errors import InputError, name_some
 from bt_jax.fitting import programs
-from bt_jax.fitting.chunks import Chunk, Layout, tally
+from bt_jax.fitting.chunks import Chunk, Layout
 from bt_jax.fitting.estimation import estimate, pose
 from bt_jax.fitting.features import FeatureSource
 from bt_jax.fitting.problem import Problem
@@ -126,7 +126,7 @@ def _paper_trials(log: Log, rng: np.random.Generator, size: int, trials: int) ->
     """[images, trials, size]."""
 
     def counts(chunk: Chunk) -> tuple[np.ndarray, ...]:
-        chosen = tally(chunk.trials, np.asarray(chunk.trials.chosen), chunk.shown.shape)
+        chosen = chunk.tally(chunk.is_chosen * chunk.trials.weight[:, None])
         return chunk.images, chunk.by_image(chunk.shown), chunk.by_image(chosen)
 
     words = len(log.vocabulary)

@@ -8,7 +8,7 @@ import polars as pl
 
 from _affect_jax.errors import InputError
 from bt_jax.fitting import programs
-from bt_jax.fitting.chunks import Chunk, word_slots
+from bt_jax.fitting.chunks import Chunk
 from bt_jax.fitting.coupling import fixed_point
 from bt_jax.fitting.problem import Problem
 
@@ -54,7 +54,7 @@ class PositionEffect(NamedTuple):
 
 def fit_positions(problem: Problem, scores: np.ndarray) -> PositionEffect:
     """Fits the effects jointly with the scores. `scores` [cells] is a guess, and is updated."""
-    from scipy import linalg, stats  # Slow to import.
+    from scipy import linalg, special  # Slow to import.
 
     basis = linalg.null_space(np.ones((1, _count_places(problem))))
     profile = _Profile(problem, basis, scores)
@@ -74,7 +74,7 @@ def fit_positions(problem: Problem, scores: np.ndarray) -> PositionEffect:
         filling, freedom = profile.slope_variance(effects, sensitivity)
         covariance = covariance @ filling @ covariance
     statistic = effects @ np.linalg.solve(covariance, effects) / len(effects)
-    p = float(stats.f.sf(statistic, len(effects), freedom))
+    p = float(special.fdtrc(len(effects), freedom, statistic))
     return PositionEffect(basis @ effects, basis @ covariance @ basis.T, p, sensitivity @ basis.T)
 
 
@@ -147,7 +147,7 @@ class _Profile:
             gradients = np.asarray(current.run(programs.trial_gradients, chunk, solved))
             moves = np.stack([chunk.spread(each).ravel() for each in sensitivity.T], -1)
             reach = self.basis[current.places(chunk)]
-            reach += moves[word_slots(chunk.trials, solved.shape)]
+            reach += moves[chunk.word_slots]
             pulls = np.einsum("skn,skne->sne", gradients, reach)
             return chunk.rows, pulls.reshape(-1, len(effects))[chunk.row_slots]
 

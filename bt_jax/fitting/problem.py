@@ -70,7 +70,7 @@ class Problem:
 
     def solve(self, chunk: Chunk, start: np.ndarray | None = None) -> Solution:
         """Fits a chunk, from a guess for each of the layout's cells if there is one."""
-        scores = np.zeros(chunk.shown.shape) if start is None else chunk.spread(start)
+        scores = np.zeros(chunk.shape.scores) if start is None else chunk.spread(start)
         settings = {
             # The prior's curvature bounds the scores' error by the gradient times its variance.
             "tolerance": max(1e-6 * min(1, 4 / self.prior_sd**2), 1e-10),
@@ -140,4 +140,4 @@ class Problem:
         if self.guide is not None:
             factor = chunk.spread_by_image(self.guide.doubt / self.guide.strength)
             variances = variances * factor[:, None]
-        return np.broadcast_to(variances, chunk.shown.shape)
+        return np.broadcast_to(variances, chunk.shape.scores)

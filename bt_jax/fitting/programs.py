@@ -12,6 +12,7 @@ from bt_jax.core.prior import Prior
 from bt_jax.core.solver import Descent, Progress, Solution
 from bt_jax.core.trials import Array, Trials
 from bt_jax.fitting.estimators import Estimator
+from bt_jax.fitting.traces import Program
 
 _STATIC = ("estimator", "optimizer", "max_steps", "is_exact", "is_whole")
 
@@ -40,7 +41,7 @@ class Tile(NamedTuple):
         return Prior(prior.precision, self.mean + jnp.reshape(prior.mean, (-1, 1)), self.strength)
 
 
-def _for_each_tile(function: Callable[..., Any]) -> Callable[..., Any]:
+def _for_each_tile(function: Callable[..., Any]) -> Program:
     """Compiles a function of one tile and its scores, to run on a chunk's."""
 
     def run(tiles: Tile, scores: Any, *, prior: Prior, **shared: Any) -> Any:
@@ -50,20 +51,20 @@ def _for_each_tile(function: Callable[..., Any]) -> Callable[..., Any]:
         return jax.lax.map(of_one, (tiles, scores))
 
     run.__name__, run.__doc__ = function.__name__, function.__doc__
-    return jax.jit(run, static_argnames=_STATIC)
+    return Program(run, _STATIC)
 
 
 @_for_each_tile
 def fit(tile: Tile, start: jax.Array, **settings: Any) -> Solution:
     """Solves for the scores."""
     descent = _descent(tile, **settings)
-    return descent.finish(descent.begin(start))
+    return descent.finish(_begun(descent, start, settings["estimator"]))
 
 
 @_for_each_tile
 def begin(tile: Tile, start: jax.Array, **settings: Any) -> Progress:
     """With `advance`, this is `fit` one step at a time."""
-    return _descent(tile, **settings).begin(start)
+    return _begun(_descent(tile, **settings), start, settings["estimator"])
 
 
 @_for_each_tile
@@ -141,6 +142,12 @@ def threshold_derivatives(
 def _descent(tile: Tile, *, estimator: Estimator, prior: Prior, **settings: Any) -> Descent:
     evidence = estimator.evidence(tile.trials, tile.present.shape)
     return Descent(estimator.objective, evidence, prior, tile.present, **settings)
+
+
+def _begun(descent: Descent, start: jax.Array, estimator: Estimator) -> Progress:
+    """An image whose `start` is all zeros starts from the estimator's guess."""
+    guess = estimator.first_guess(descent.data, start.shape, descent.prior)
+    return descent.begin(jnp.where(total(start**2)[None] > 0, start, guess))
 
 
 def _wald(

@@ -139,10 +139,8 @@ class Estimate:
     def blocks(self, wide: bool = False, with_presence: bool = False) -> Iterator[pl.DataFrame]:
         """`table`, some images at a time. `with_presence` keeps those columns even if empty."""
         words = len(self.log.vocabulary)
-        if wide and words > MAX_WIDE_WORDS:
-            raise InputError(
-                f"{words:,} words are too many for a wide table: the limit is {MAX_WIDE_WORDS:,}"
-            )
+        if wide:
+            check_wide_words(words)
         step = max(1, min(_BLOCK_IMAGES, (1 << 21) // words)) if wide else _BLOCK_IMAGES
         for start in range(0, len(self.log.images), step):
             stop = min(start + step, len(self.log.images))
@@ -237,6 +235,14 @@ class Estimate:
 
     def _sum_by_image(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.log.image, values, len(self.log.images))
+
+
+def check_wide_words(words: int) -> None:
+    """Fails if a table cannot have columns for so many words."""
+    if words > MAX_WIDE_WORDS:
+        raise InputError(
+            f"{words:,} words are too many for a wide table: the limit is {MAX_WIDE_WORDS:,}"
+        )
 
 
 def _run_starts(keys: np.ndarray) -> np.ndarray:

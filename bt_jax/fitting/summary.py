@@ -38,7 +38,7 @@ def describe(study: StudyFit) -> list[str]:
         )
     if unmoving := _mostly_unanswered(study):
         notes.append(
-            f"In most trials nothing fitted {counted(len(unmoving), 'image')}: "
+            f"In most trials no word was chosen for {counted(len(unmoving), 'image')}: "
             f"{name_some(unmoving)}. Degrees cannot show that; presence and none_rate do."
         )
     if apart := study.disconnected():
@@ -108,5 +108,5 @@ def _remark(trials: float, none_rate: float | None) -> str:
     if none_rate is None or not trials:
         return "  (predicted)"
     if none_rate == 1:
-        return "  (nothing fitted)"
-    return "  (mostly nothing fitted)" if none_rate >= _MOSTLY else ""
+        return "  (no word chosen)"
+    return "  (mostly no word chosen)" if none_rate >= _MOSTLY else ""

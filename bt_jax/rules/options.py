@@ -33,6 +33,8 @@ SIDES = ("left", "right")
 UNRANKED = ("unseen", "last")
 BETWEEN = ("images", "words")
 POWER = 0.8
+# An environment variable. If it is 1, as in the commands, traced programs are kept on disk.
+KEEP_TRACES = "BT_JAX_KEEP_TRACES"
 WORDS_A_TRIAL = 6
 WITHIN_PETAL = 0.7
 PRIOR_SD_RANGE = (1e-3, 1e6)

@@ -76,7 +76,7 @@ def test_the_summary_says_what_to_keep_in_mind(bt, tmp_path):
         "'A' into a",
         "1 (status timeout)",
         "never shown with 1 image",
-        "nothing fitted 1 image: j",
+        "no word was chosen for 1 image: j",
         "disconnected",
         "highest presence",
     ):

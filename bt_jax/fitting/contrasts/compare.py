@@ -10,10 +10,10 @@ import polars as pl
 from _affect_jax.errors import InputError, name_some, warn_of_data
 from _affect_jax.text import counted
 from bt_jax.fitting.contrasts.conditions import compare_conditions
-from bt_jax.fitting.contrasts.inference import presence_tests, tested, with_holm
+from bt_jax.fitting.contrasts.inference import TEST_COLUMNS, presence_tests, tested, with_holm
 from bt_jax.fitting.contrasts.lookup import find_name
 from bt_jax.fitting.features import FeatureSource
-from bt_jax.fitting.results import Estimate
+from bt_jax.fitting.results import Estimate, check_wide_words
 from bt_jax.fitting.standard_errors import unsettled_variances
 from bt_jax.fitting.study import fit_study
 from bt_jax.logs.names import name_key, name_keys, word_key
@@ -37,6 +37,7 @@ def contrast(
     prior_sd: float = Options.prior_sd,
     position: bool = False,
     features: FeatureSource = None,
+    wide: bool = False,
     **reading: Unpack[ReadingOptions],
 ) -> pl.DataFrame:
     """Tests A less B, and returns what `bt_jax contrast` writes.
@@ -48,6 +49,7 @@ def contrast(
         conditions: Two conditions, to compare overall, word by word and image by image.
         model, prior, prior_sd, position: As for `Options`.
         features: As for `fit`.
+        wide: Whether the tests of different words share a row, as `difference_WORD` and so on.
 
     Raises:
         InputError: Unless just one pair is given, and the log has both its members.
@@ -63,7 +65,8 @@ def contrast(
     options = Options(model, prior, prior_sd, position=position)
     if position and not isinstance(source, Log):
         reading["positions"] = True
-    return compare(read_log(source, **reading), kind, pair, options, reading.get("by"), features)
+    table = compare(read_log(source, **reading), kind, pair, options, reading.get("by"), features)
+    return widened(table) if wide else table
 
 
 def compare(
@@ -101,6 +104,17 @@ def compare(
         for group, each in study.estimates.items()
     )
     return with_holm(_without_gaps(table, "image" if kind == "words" else "word", a, b))
+
+
+def widened(table: pl.DataFrame) -> pl.DataFrame:
+    """A table of tests, with a set of columns for each word in place of a row."""
+    if "word" not in table:
+        return table
+    check_wide_words(table["word"].drop_nulls().n_unique())
+    of_words = table.drop_nulls("word")
+    of_all_words = table.filter(pl.col("word").is_null()).drop("word")
+    wide = of_words.pivot("word", values=[*TEST_COLUMNS, "p_adjusted"], sort_columns=True)
+    return pl.concat([of_all_words, wide], how="diagonal") if len(of_all_words) else wide
 
 
 def two_words(fitted: Estimate, a: str, b: str) -> pl.DataFrame:

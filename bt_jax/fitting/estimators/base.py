@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from bt_jax.core.objectives import Derivatives, Objective
+from bt_jax.core.prior import Prior
 from bt_jax.core.trials import Array, Shape, Trials
 from bt_jax.logs.record import Log
 
@@ -44,6 +45,10 @@ class Estimator(abc.ABC):
     def evidence(self, trials: Trials, shape: Shape) -> Any:
         """The data that the objective takes, given the scores' shape."""
         return trials
+
+    def first_guess(self, evidence: Any, shape: Shape, prior: Prior) -> jax.Array:
+        """[V, B] the scores to start from."""
+        return jnp.zeros(shape)
 
     def gradient_variance(self, by_trial: Derivatives, trials: Trials) -> Derivatives:
         """The variance to expect of each trial's gradient. For a likelihood it is the curvature."""

@@ -3,14 +3,18 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
 from bt_jax.core import bradley_terry
 from bt_jax.core.linalg import SMALL
 from bt_jax.core.objectives import Derivatives, Objective
+from bt_jax.core.prior import Prior
 from bt_jax.core.trials import Array, Shape, Trials, pair_counts
 from bt_jax.fitting.estimators.base import Estimator
 from bt_jax.fitting.estimators.luce import Luce
 from bt_jax.logs.record import BEST_WORST, TIE, Log
+
+_LEAST_EVEN_GAMES = 0.5
 
 
 class BradleyTerry(Estimator):
@@ -36,6 +40,11 @@ class BradleyTerry(Estimator):
         if shape[0] > SMALL or trials.offset is not None:
             return trials
         return pair_counts(trials, shape)
+
+    def first_guess(self, evidence: Any, shape: Shape, prior: Prior) -> jax.Array:
+        # Near zero, the prior bends the loss as twice its precision in wins and in losses would.
+        even_games = jnp.maximum(2 * prior.diagonal(), _LEAST_EVEN_GAMES)
+        return bradley_terry.log_odds(evidence, shape, even_games)
 
     def gradient_variance(self, by_trial: Derivatives, trials: Trials) -> Derivatives:
         return bradley_terry.gradient_variance(by_trial, trials)

@@ -87,7 +87,7 @@ function card(view, image, measure) {
   return html("article", {},
     pictures.has(name) && html("img", { src: pictures.get(name), alt: "" }),
     view.more_trials[image] > 0 && badge("needs more trials"),
-    noneRate >= MOSTLY && badge(noneRate === 1 ? "nothing fitted" : "mostly nothing fitted", "nothing"),
+    noneRate >= MOSTLY && badge(noneRate === 1 ? "no word chosen" : "mostly no word chosen", "nothing"),
     html("h3", {}, linkTo(name, view)),
     html("p", {}, facts.filter(Boolean).join(" · ")),
     noneRate === 1 && html("p", {}, "No word was ever chosen for this image."),

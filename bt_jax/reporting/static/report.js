@@ -163,7 +163,7 @@ add("tiles", [
   ["words chosen a trial", fixed(sum(study.chosen.map(sum)) / trials, 1)],
   ["split-half reliability", fixed(data.reliability.reliability)],
   ["images need more trials", data.plan.trials_an_image == null ? "–" : whole(needy.length)],
-  unmoving > 0 && ["images where mostly nothing fitted", whole(unmoving)],
+  unmoving > 0 && ["images where mostly no word was chosen", whole(unmoving)],
 ].filter(Boolean).map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))));
 showImages();
 showCoverage();

@@ -6,9 +6,11 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from scipy import stats
 
 import bt_jax
 from bt_jax import DataWarning, InputError
+from bt_jax.fitting.contrasts.inference import _fishers_mid_p
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
@@ -71,7 +73,7 @@ def test_images_are_compared_by_presence_where_degrees_come_out_backwards(bt, tm
     assert_frame_equal(table, bt_jax.contrast("log.csv", images=("A", "B")))
     summary = bt("fit", "log.csv")[1]
     fear = [int(percent) for percent in re.findall(r"fear (\d+)%", summary)]
-    assert fear == pytest.approx([10, 90], abs=2) and "(mostly nothing fitted)" in summary
+    assert fear == pytest.approx([10, 90], abs=2) and "(mostly no word chosen)" in summary
 
 
 def test_what_cannot_be_compared_is_named(rankings):
@@ -102,3 +104,33 @@ def test_by_splits_words_and_names_the_column_of_conditions(bt, sample):
 def test_a_wrong_request_gets_its_cause(rankings, options, message):
     with pytest.raises(InputError, match=message):
         bt_jax.contrast(rankings("ab:a"), **options)
+
+
+def test_a_wide_table_has_the_same_tests_side_by_side(bt, tmp_path):
+    (tmp_path / "log.csv").write_text(CROSS_IMAGE)
+    assert bt("contrast", "log.csv", "--images=A,B", "--wide", "--out=wide.csv")[0] == 0
+    [wide] = pl.read_csv("wide.csv").rows(named=True)
+    for row in bt_jax.contrast("log.csv", images=["A", "B"]).rows(named=True):
+        side_by_side = [wide[f"{name}_{row['word']}"] for name in TESTS]
+        assert side_by_side == pytest.approx([row[name] for name in TESTS])
+
+    log = pl.read_csv("log.csv").rename({"image": "condition"})
+    log = pl.concat(log.with_columns(image=pl.lit(name)) for name in "ij")
+    wide = bt_jax.contrast(log, conditions=["A", "B"], wide=True)
+    assert wide.select("level", "image").rows() == [
+        ("overall", None),
+        ("word", None),
+        ("image", "i"),
+        ("image", "j"),
+    ]
+    assert wide["p"].count() == 1 and wide["p_fear"].count() == 3
+
+
+def test_fishers_mid_p_is_scipys():
+    rng = np.random.default_rng(0)
+    offered = rng.integers(1, 400, (2, 100))
+    picked = rng.integers(offered + 1)
+    null = stats.hypergeom(offered.sum(0), picked.sum(0), offered[0])
+    expected = 2 * np.minimum(null.cdf(picked[0] - 1), null.sf(picked[0])) + null.pmf(picked[0])
+    found = _fishers_mid_p(picked.astype(float), offered.astype(float))
+    assert found == pytest.approx(expected, rel=1e-8, abs=0)

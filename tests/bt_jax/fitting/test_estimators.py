@@ -284,10 +284,10 @@ def test_fitting_leaves_jax_settings_alone_and_new_lengths_compile_nothing(sampl
     from bt_jax.fitting import programs
 
     bt_jax.fit(sample)
-    compiled = programs.fit._cache_size(), programs.errors._cache_size()
+    compiled = programs.fit.jitted._cache_size(), programs.errors.jitted._cache_size()
     for images, trials in ((1, 900), (700, 3)):
         bt_jax.fit(bt_jax.simulate(images, trials).log)
-    assert (programs.fit._cache_size(), programs.errors._cache_size()) == compiled
+    assert (programs.fit.jitted._cache_size(), programs.errors.jitted._cache_size()) == compiled
     assert jax.numpy.zeros(1).dtype == np.float32
 
 

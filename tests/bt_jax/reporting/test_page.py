@@ -52,7 +52,7 @@ def test_the_page_is_drawn_with_names_as_text(tab, study):
     tab.goto(study)
     expect(tab.locator("footer")).to_contain_text(bt_jax.__version__)  # The script's last line.
     expect(tab.locator("article h3").nth(1)).to_have_text(HOSTILE)
-    expect(tab.locator("article", has_text="b1.jpg")).to_contain_text("nothing fitted")
+    expect(tab.locator("article", has_text="b1.jpg")).to_contain_text("no word chosen")
     assert tab.locator("img").count() == 0
     assert not re.search("NaN|undefined", tab.locator("main").inner_html())
 
