@@ -50,7 +50,7 @@ def test_images_are_spread_over_devices(run_command, tmp_path):
     result = run_command(
         "bt_jax", "fit", "log.csv", "--out=r.csv", "--nostderr", env=flags, cwd=tmp_path
     )
-    assert result.stderr.count("Finished XLA compilation of jit(fit)") == 2
+    assert result.stderr.count("Finished XLA compilation of jit(call)") == 2
     ours, expected = pl.read_csv(tmp_path / "r.csv"), bt_jax.fit(log)
     assert ours["score"].to_list() == pytest.approx(expected["score"].to_list(), abs=1e-6)
 
