@@ -27,6 +27,8 @@ lint: $(VENV)/installed-dev
 
 # The shipped models, from the folders that data/README.md describes. Every step resumes.
 OSIE ?= data/osie
+CROWDS ?= data/crowd
+SCENES ?= data/scenes
 OASIS ?= data/oasis
 TRAIN = $(BIN)/easal_jax train --workdir=$(@D)
 
@@ -36,15 +38,22 @@ runs/osie_proposals.json: | $(VENV)/installed-dev
 runs/affect/run.json: | $(VENV)/installed
 	$(TRAIN) --config=configs/affect_oasis.py --config.data.table.file="$(OASIS)/labels.csv"
 
-runs/plain/model: | $(VENV)/installed
+STUDIES = --config.data.source="$(OSIE)" --config.more_data.crowds.source="$(CROWDS)" \
+	--config.more_data.scenes.source="$(SCENES)"
+
+runs/plain/easal/model: | $(VENV)/installed
 	$(TRAIN) --config=configs/easal_osie.py --config.data.source="$(OSIE)"
 
-runs/easal/model: runs/plain/model runs/osie_proposals.json runs/affect/run.json
-	$(TRAIN) --config=configs/easal_osie_branch.py --config.data.source="$(OSIE)" \
-		--config.init_from=runs/plain --config.data.classifier=runs/affect
+runs/plain/easal-dinov2/model: | $(VENV)/installed
+	$(TRAIN) --config=configs/easal_dinov2.py $(STUDIES)
 
-runs/easal-dinov2/model: runs/osie_proposals.json runs/affect/run.json
-	$(TRAIN) --config=configs/easal_dinov2_osie.py --config.data.source="$(OSIE)"
+runs/plain/easal-fast/model: | $(VENV)/installed
+	$(TRAIN) --config=configs/easal_fast.py $(STUDIES)
+
+runs/easal/model runs/easal-dinov2/model runs/easal-fast/model: runs/%/model: \
+		runs/plain/%/model runs/osie_proposals.json runs/affect/run.json
+	$(TRAIN) --config=configs/easal_osie_branch.py:$* --config.data.source="$(OSIE)" \
+		--config.init_from=$< --config.data.classifier=runs/affect
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml. PyTorch is left unpinned, so
 # that a CPU build which is already installed stays.

@@ -13,7 +13,6 @@ from easal_jax.sentiment.config import default_config
 
 def get_config() -> ConfigDict:
     config = default_config()
-    # The trunk of easal_dinov2_osie.py, so that one pass serves both.
     config.head.trunk.update(
         name="dinov2", image_size=(448, 602), keep_proportions=True, layers=(7, 9, 11, 12)
     )

@@ -18,7 +18,7 @@ from easal_jax.base.defaults import DESCRIPTION_FILE, SHIPPED
 from easal_jax.model.classifiers.classifier import StoredClassifier
 from easal_jax.model.config import ModelConfig
 from easal_jax.model.fingerprints import Fingerprints, checked_fingerprints
-from easal_jax.model.low_rank import fold_updates, update_shapes
+from easal_jax.model.low_rank import as_stored, fold_updates, update_shapes
 from easal_jax.model.readout import init_readout
 from easal_jax.model.training_images import add_trained_on
 from easal_jax.model.weights import Params, merge_params, read_tree, serialise_tree, unflatten
@@ -109,7 +109,7 @@ def find_model(name_or_folder: StrPath) -> Path:
 def model_files(model: StoredModel) -> dict[str, bytes]:
     """The content of each file of the model's folder, by name. The description comes last."""
     classifier = model.classifier
-    trees = model.readout, model.trunk, classifier.params if classifier else {}
+    trees = model.readout, as_stored(model.trunk), classifier.params if classifier else {}
     description: dict[str, Any] = {
         "format_version": current_version(_MIGRATIONS),
         "config": dataclasses.asdict(model.config),

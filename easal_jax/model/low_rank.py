@@ -34,6 +34,13 @@ def fresh_updates(trunk: Params, rank: int, seed: int) -> Params:
     return unflatten(updates)
 
 
+def as_stored(trunk: Params) -> Params:
+    """With the updates in float16, which halves them and moves a map by about a ten-thousandth."""
+    leaves = flatten(trunk)
+    updates = [path for path in leaves if path.endswith((_DOWN, _UP))]
+    return unflatten(leaves | {path: np.asarray(leaves[path], np.float16) for path in updates})
+
+
 def fold_updates(params: Params) -> Params:
     """The parameters as the modules take them, with each update added to its kernel."""
     leaves = flatten(params)

@@ -37,5 +37,5 @@ def test_a_spoilt_folder_is_refused(tiny_run, tmp_path, change, cause):
 
 
 def test_an_unknown_name_lists_the_shipped_models():
-    with pytest.raises(InputError, match=r"esal: neither a shipped model \(easal, easal-dinov2\)"):
+    with pytest.raises(InputError, match=r"esal: neither a shipped model \(easal, easal-dinov2, "):
         find_model("esal")
