@@ -1,3 +1,4 @@
+from .base.shards import Shard as Shard
 from .base.shared_names import DataWarning as DataWarning
 from .base.shared_names import InputError as InputError
 from .base.shared_names import __version__ as __version__

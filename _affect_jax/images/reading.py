@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
@@ -42,6 +42,18 @@ class ImageTooLargeError(InputError):
         )
 
 
+class ImageHeader(NamedTuple):
+    """What a file says before its pixels.
+
+    Attributes:
+        size: The upright height and width, unless a PNG keeps its rotation after the pixels.
+        comment: That of a PNG or JPEG, if it has one.
+    """
+
+    size: tuple[int, int]
+    comment: str
+
+
 def stored_size(path: StrPath) -> tuple[int, int]:
     """An image's height and width, whatever its EXIF rotation."""
     with _open(path) as image:
@@ -56,8 +68,7 @@ def count_pixels(path: StrPath) -> int:
 def image_size(path: StrPath) -> tuple[int, int]:
     """The height and width of the upright image."""
     with _open(path) as image:
-        turned = _orientation(image) in _QUARTER_TURNS
-        return (image.width, image.height) if turned else (image.height, image.width)
+        return _upright_size(image)
 
 
 def read_upright(path: StrPath) -> Image.Image:
@@ -109,11 +120,14 @@ def read_reduced(path: StrPath, max_side: int) -> Image.Image:
     return reduced
 
 
-def image_comment(path: StrPath) -> str:
-    """The comment in a PNG's or JPEG's header, if it has one."""
+def image_header(path: StrPath) -> ImageHeader:
+    """Decodes no pixels; raises `ImageTooLargeError` past the limits."""
     with _open(path) as image:
+        would_decode = image.format == "PNG" and "exif" not in image.info
+        size = (image.height, image.width) if would_decode else _upright_size(image)
         comment = image.info.get("comment", "")
-    return comment.decode(errors="replace") if isinstance(comment, bytes) else str(comment)
+    text = comment.decode(errors="replace") if isinstance(comment, bytes) else str(comment)
+    return ImageHeader(size, text)
 
 
 def check_size(height: int, width: int, name: object) -> None:
@@ -156,6 +170,11 @@ def _identify(file: BinaryIO) -> ImageFile.ImageFile:
         return pi_heif.HeifImageFile(file)
     colour.keep_ppm_deep(image)
     return image
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    turned = _orientation(image) in _QUARTER_TURNS
+    return (image.width, image.height) if turned else (image.height, image.width)
 
 
 def _orientation(image: Image.Image) -> int:

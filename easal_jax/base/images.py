@@ -1,12 +1,13 @@
 """Photographs as arrays."""
 
+import contextlib
 import os
 
 import numpy as np
 from PIL import Image
 
 from _affect_jax.errors import InputError
-from _affect_jax.images import check_size, read_upright, to_upright
+from _affect_jax.images import check_size, image_header, read_upright, to_upright
 from _affect_jax.storage.files import StrPath
 
 Size = tuple[int, int]  # Height and width, or rows and columns.
@@ -30,6 +31,16 @@ def as_pixels(image: ImageLike) -> np.ndarray:
         return pixels
     grey_or_rgba = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
     return np.asarray(to_upright(Image.fromarray(grey_or_rgba)))
+
+
+def likely_size(image: ImageLike) -> Size | None:
+    """The height and width, without decoding. None for what `as_pixels` is going to refuse."""
+    if isinstance(image, str | os.PathLike):
+        with contextlib.suppress(InputError):
+            return image_header(image).size
+        return None
+    shape = image.size[::-1] if isinstance(image, Image.Image) else getattr(image, "shape", ())
+    return (shape[0], shape[1]) if len(shape) >= 2 and all(shape) else None
 
 
 def _checked(pixels: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from _affect_jax.running.cli import EXIT_BAD_INPUT, UsageError
 from _affect_jax.text import counted
 from easal_jax.base.defaults import DEFAULT_MODEL
 from easal_jax.commands.model_flags import define_model_flags, model_options
+from easal_jax.commands.shard_flag import define_shard_flag, report_shards, shard_from_flags
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
@@ -32,11 +33,13 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         flag_values,
     )
     define_model_flags(flag_values, centre_bias=False)
+    define_shard_flag(flag_values)
 
 
 def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
     if not arguments or not flag_values.out:
         raise UsageError("give at least one image or folder, and --out=FILE.csv")
+    shard = shard_from_flags(flag_values)
     from easal_jax.prediction.affect_files import affect_files
 
     rated = affect_files(
@@ -44,10 +47,13 @@ def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
         flag_values.out,
         features=flag_values.features,
         model=flag_values.model,
+        shard=shard,
         progress=True,
         **model_options(flag_values),
     )
-    if rated.images:
+    if shard:
+        report_shards(shard, rated.unfinished_shards)
+    if rated.images and not rated.unfinished_shards:
         features = f", and their features to {flag_values.features}" if flag_values.features else ""
         images = counted(len(rated.images), "image")
         print(f"Wrote the ratings of {images} to {flag_values.out}{features}.")

@@ -15,10 +15,12 @@ from easal_jax.commands.photograph_flags import (
     photograph_options,
     report_written,
 )
+from easal_jax.commands.shard_flag import define_shard_flag, report_shards, shard_from_flags
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
     define_photograph_flags(flag_values)
+    define_shard_flag(flag_values)
     flags.DEFINE_enum(
         "format",
         "png",
@@ -45,16 +47,22 @@ def define_flags(flag_values: flags.FlagValues) -> None:
 
 def run(flag_values: flags.FlagValues, arguments: list[str]) -> int:
     check_photograph_usage(flag_values, arguments)
+    shard = shard_from_flags(flag_values)
     from easal_jax.prediction.files import predict_files
+    from easal_jax.training.engine.preemption import stopping_at_once
 
-    written = predict_files(
-        arguments,
-        format=flag_values.format,
-        overlay=flag_values.overlay,
-        regions=flag_values.regions,
-        **photograph_options(flag_values),
-    )
+    with stopping_at_once():  # So that a job's time limit leaves the maps that are done.
+        written = predict_files(
+            arguments,
+            format=flag_values.format,
+            overlay=flag_values.overlay,
+            regions=flag_values.regions,
+            shard=shard,
+            **photograph_options(flag_values),
+        )
     status = report_written(written, "map", flag_values)
     if flag_values.regions and written.maps:
         print(f"{SHARES_FILE} has each region's share of the attention.")
+    if shard:
+        report_shards(shard, written.unfinished_shards)
     return status

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from easal_jax.base.images import resize
 from easal_jax.model.config import ReadoutConfig
 from easal_jax.model.fusion import Scene
 from easal_jax.model.readout import Readout
+from easal_jax.model.resizing import resize_by_products
 
 _SMOOTHING_SCALE = 4
 # Removes the checkerboard that the readout's upsampling leaves, and little else.
@@ -45,8 +45,9 @@ def gate_opening(config: ReadoutConfig, params: dict[str, Any], scene: Scene) ->
 
 def resize_density(density: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """The float32 density at (height, width), summing to 1."""
-    resized = resize(density, size)
-    return resized / np.float32(resized.sum(dtype=np.float64))
+    resized = resize_by_products(density, size)
+    resized /= resized.sum()
+    return resized
 
 
 def _notch(size: int) -> np.ndarray:

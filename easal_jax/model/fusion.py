@@ -10,6 +10,7 @@ from jax import Array
 from easal_jax.base.sentiments import SENTIMENTS
 from easal_jax.model.config import ReadoutConfig
 from easal_jax.model.kernels.projection import project
+from easal_jax.model.method import in_full_float32
 
 
 class Scene(NamedTuple):
@@ -61,11 +62,13 @@ class Fusion(nn.Module):
             shape = classes, 3 if config.fusion == "early" else 2
             self.modulation = self.param("modulation", nn.initializers.zeros, shape)
 
+    @in_full_float32
     def opening(self, scene: Scene) -> Array:
         """The gate [batch], from 0 for shut to 1."""
         counts = jnp.asarray(scene.counts)
         return self.gate(counts) if self.config.gate else jnp.sign(counts[:, 0])
 
+    @in_full_float32
     def early(self, images: Array, scene: Scene | None) -> Array:
         """Images [batch, height, width, 3], from 0 to 255, as the trunk is to see them."""
         if (emphasis := self._emphasis(scene, "early")) is None:

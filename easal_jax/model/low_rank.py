@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from easal_jax.model.method import in_full_float32
 from easal_jax.model.weights import Params, Shapes, flatten, unflatten
 
 _KERNEL, _DOWN, _UP = "/kernel", "/update/down", "/update/up"
@@ -41,6 +42,7 @@ def as_stored(trunk: Params) -> Params:
     return unflatten(leaves | {path: np.asarray(leaves[path], np.float16) for path in updates})
 
 
+@in_full_float32
 def fold_updates(params: Params) -> Params:
     """The parameters as the modules take them, with each update added to its kernel."""
     leaves = flatten(params)

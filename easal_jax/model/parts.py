@@ -51,7 +51,6 @@ class Seen(NamedTuple):
 
 
 @jax.jit(static_argnames="config")
-@jax.default_matmul_precision("highest")
 def see(config: ReadoutConfig, params: Params, features: Array, scene: Scene | None = None) -> Seen:
     """Like `read_out`, with the pulls."""
     log_density, named = Readout(config).apply({"params": params}, features, scene)

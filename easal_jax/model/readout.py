@@ -10,6 +10,7 @@ from easal_jax.base.sentiments import SENTIMENTS
 from easal_jax.model.centre_bias import spread_bias
 from easal_jax.model.config import ModelConfig, ReadoutConfig
 from easal_jax.model.fusion import Fusion, Scene
+from easal_jax.model.method import in_full_float32
 
 
 class Readout(nn.Module):
@@ -27,6 +28,7 @@ class Readout(nn.Module):
         self.fusion = Fusion(self.config)
 
     @nn.compact
+    @in_full_float32
     def __call__(
         self, features: Array, scene: Scene | None = None
     ) -> tuple[Array, dict[str, Array]]:

@@ -3,15 +3,14 @@
 import contextlib
 import dataclasses
 import functools
+import math
 import os
 import tempfile
-import unicodedata
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 from tqdm import tqdm
 
 from _affect_jax.errors import InputError, warn_of_data
@@ -22,44 +21,42 @@ from _affect_jax.storage.outputs import Outputs
 from _affect_jax.storage.provenance import sha256
 from _affect_jax.tables import check_table_suffix, write_table
 from easal_jax.base.defaults import DEFAULT_MODEL
-from easal_jax.base.jobs import find_inputs, header_pixels
+from easal_jax.base.jobs import FoundImage, find_inputs, list_inputs, table_name
 from easal_jax.base.parallel import default_workers, map_batches
-from easal_jax.base.sentiments import SENTIMENTS
+from easal_jax.base.shards import Shard
 from easal_jax.model.classifiers.affect.views import whole_view
 from easal_jax.model.fingerprints import KnownPictures, fingerprint
 from easal_jax.model.frozen_trunk import batch_size_for_device
 from easal_jax.model.weights import Weights
+from easal_jax.prediction.affect_shards import ShardStore, shards_folder
+from easal_jax.prediction.affect_tables import DescribedImages
+from easal_jax.prediction.folder_lock import locked_folder
 from easal_jax.prediction.rater import Rater, load_affect
 
 COMMAND = "easal_jax affect"
-_BLOCK_ROWS = 2048
 # Larger images are decoded one at a time.
 _HEAVY_PIXELS = 25_000_000
 
 
 @dataclasses.dataclass(frozen=True)
 class Rated:
-    """What `affect_files` did.
+    """What `affect_files` did. The shard that writes the tables speaks for all the shards.
 
     Attributes:
         images: Those that were rated, by their names in the tables.
         unreadable: The error for each image that could not be read.
         trained_on: The names of those that the model was trained on, and so rates too well.
+        unfinished_shards: The numbers of those that the tables still wait for.
     """
 
     images: list[str] = dataclasses.field(default_factory=list)
     unreadable: dict[Path, str] = dataclasses.field(default_factory=dict)
     trained_on: list[str] = dataclasses.field(default_factory=list)
-
-
-class _Input(NamedTuple):
-    name: str
-    path: Path
-    pixels: int
+    unfinished_shards: list[int] = dataclasses.field(default_factory=list)
 
 
 class _Read(NamedTuple):
-    source: _Input
+    source: FoundImage
     sha256: str
     is_trained_on: bool
     view: np.ndarray
@@ -73,6 +70,7 @@ def affect_files(
     model: StrPath = DEFAULT_MODEL,
     weights: Weights = None,
     precision: str | None = None,
+    shard: Shard | None = None,
     progress: bool = False,
 ) -> Rated:
     """Writes a table with one row an image. A stopped run resumes from the cache of features.
@@ -84,67 +82,65 @@ def affect_files(
         model: As `name` for `load_affect`.
         weights: As for `load_affect`.
         precision: Likewise.
+        shard: The share of the images to do. The last shard to finish writes the tables, of all.
         progress: Whether to show a progress bar.
     """
     tables = {"ratings": out, "features": features or None}
     for table in filter(None, tables.values()):
         check_table_suffix(table)
-    sources = _named_inputs(inputs)
-    outputs = Outputs.files(COMMAND, tables, [source.path for source in sources])
+    listed = list_inputs(inputs) if shard else []
+    sources = _each_once(find_inputs(inputs, shard))
+    turn = functools.partial(locked_folder, shards_folder(out)) if shard else contextlib.nullcontext
+    with turn():
+        outputs = Outputs.files(COMMAND, tables, [source.path for source in sources])
     rater = load_affect(model, weights=weights, precision=precision)
+    options: dict[str, Any] = {"model": model, "method": rater.tower.method}
+    digest, unfinished = rater.model.digest(), []
+    if shard:
+        store = ShardStore(out, shard, listed, settings=(digest, precision))
+        own_outputs = store.outputs(COMMAND)
 
-    rated, hashes = Rated(), {}
-    # The features wait on disk, so that memory does not grow with the folder.
-    with outputs, tempfile.TemporaryFile() as spool:
-        with contextlib.closing(_described(rater, sources, rated, progress)) as described:
-            for read, vector in described:
-                spool.write(vector.tobytes())
-                hashes[str(read.source.path)] = read.sha256
-                rated.images.append(read.source.name)
-                if read.is_trained_on:
-                    rated.trained_on.append(read.source.name)
-        if rated.images:
-            blocks = functools.partial(_blocks, spool, rated.images, rater.tower.config.width)
-            rating_rows = (_rating_rows(rater, *block) for block in blocks())
-            outputs.write(out, functools.partial(write_table, frames=rating_rows))
-            if features:
-                feature_rows = (_feature_rows(*block) for block in blocks())
-                outputs.write(features, functools.partial(write_table, frames=feature_rows))
-            outputs.publish(
-                options={"model": model, "method": rater.tower.method},
-                input_hashes=hashes,
-                left_out={str(path): error for path, error in rated.unreadable.items()},
-                model_sha256=rater.model.digest(),
-                trained_on=rated.trained_on,
-            )
-    for error in rated.unreadable.values():
+    with tempfile.TemporaryFile() as spool:
+        described = DescribedImages(spool, rater.tower.config.width)
+        _describe(rater, sources, described, progress)
+        with turn():
+            if shard:
+                store.keep(own_outputs, described, options=options, model_sha256=digest)
+                unfinished = store.unfinished()
+            if shard and not unfinished:
+                described = DescribedImages(spool, described.width)
+                methods = store.join(described)
+                options |= {"method": ", ".join(methods), "shards": shard.count}
+            if described.names and not unfinished:
+                with outputs:
+                    _write_tables(outputs, out, features, rater, described)
+                    outputs.publish(options=options, model_sha256=digest, **described.record())
+    for error in described.unreadable.values():
         warn_of_data(error)
-    return rated
+    return Rated(described.names, described.unreadable, described.trained_on, unfinished)
 
 
-def _named_inputs(inputs: StrPath | Sequence[StrPath]) -> list[_Input]:
-    """Each image once, named as the game names it: by its path below its folder."""
-    path_by_name: dict[str, Path] = {}
-    for path, relative in find_inputs(inputs):
-        text = relative.as_posix().encode(errors="replace").decode()  # Tables hold only UTF-8.
-        name = unicodedata.normalize("NFC", text)
-        earlier = path_by_name.setdefault(name, path)
-        if os.path.realpath(earlier) != os.path.realpath(path):
+def _each_once(found: Sequence[FoundImage]) -> list[FoundImage]:
+    image_by_name: dict[str, FoundImage] = {}
+    for image in found:
+        name = table_name(image.relative)
+        earlier = image_by_name.setdefault(name, image)
+        if earlier is not image and os.path.realpath(earlier.path) != os.path.realpath(image.path):
             raise InputError(
-                f"{earlier} and {path} would both be called {name}; rename one, "
+                f"{earlier.path} and {image.path} would both be called {name}; rename one, "
                 "or give a folder that holds them in different subfolders"
             )
-    return [_Input(name, path, header_pixels(path)) for name, path in path_by_name.items()]
+    return list(image_by_name.values())
 
 
-def _described(
-    rater: Rater, sources: Sequence[_Input], rated: Rated, progress: bool
-) -> Generator[tuple[_Read, np.ndarray], None, None]:
-    """Yields each readable image with its features, and notes the others in `rated`."""
+def _describe(
+    rater: Rater, sources: Sequence[FoundImage], described: DescribedImages, progress: bool
+) -> None:
+    """Adds each image to `described`."""
     tower, workers = rater.tower, default_workers()
     training_pictures = KnownPictures(rater.model.fingerprints.values())
 
-    def read(source: _Input) -> _Read | str:
+    def read(source: FoundImage) -> _Read | str:
         try:
             picture = read_upright(source.path)
         except InputError as error:
@@ -158,47 +154,36 @@ def _described(
             if isinstance(outcome, _Read):
                 yield outcome
             else:
-                rated.unreadable[source.path] = outcome
+                described.unreadable[source.path] = outcome
                 bar.update()
 
     def describe(batch: list[_Read]) -> list[tuple[_Read, np.ndarray]]:
         vectors = tower.features([one.view for one in batch], cached=True)
         return list(zip(batch, vectors, strict=True))
 
-    outcomes = ordered_map(read, sources, workers, lambda source: source.pixels > _HEAVY_PIXELS)
+    outcomes = ordered_map(read, sources, workers, lambda one: math.prod(one.size) > _HEAVY_PIXELS)
     pairs = map_batches(
         describe, readable(outcomes), batch_size=batch_size_for_device(), workers=workers
     )
     bar = tqdm(desc="affect", total=len(sources), unit="image", disable=not progress)
     with bar, contextlib.closing(outcomes), contextlib.closing(pairs):
-        for pair in pairs:
-            yield pair
+        for image, vector in pairs:
+            name = table_name(image.source.relative)
+            described.spool.write(vector.tobytes())
+            described.names.append(name)
+            described.hashes[str(image.source.path)] = image.sha256
+            if image.is_trained_on:
+                described.trained_on.append(name)
             bar.update()
 
 
-def _blocks(
-    spool: IO[bytes], names: list[str], width: int
-) -> Iterator[tuple[list[str], np.ndarray]]:
-    spool.seek(0)
-    for start in range(0, len(names), _BLOCK_ROWS):
-        content = spool.read(_BLOCK_ROWS * width * np.float32().nbytes)
-        features = np.frombuffer(content, np.float32).reshape(-1, width)
-        yield names[start : start + _BLOCK_ROWS], features
-
-
-def _rating_rows(rater: Rater, names: list[str], features: np.ndarray) -> pl.DataFrame:
-    rows = []
-    for name, rating in zip(names, rater.rate_features(features), strict=True):
-        row = {"image": name, **rating._asdict()}
-        probabilities, unsure = row.pop("probabilities").tolist(), row.pop("unsure")
-        row |= {f"p_{one}": share for one, share in zip(SENTIMENTS, probabilities, strict=True)}
-        rows.append(row | {"unsure": unsure})
-    # Further digits would only be the device's rounding.
-    return pl.DataFrame(rows).with_columns(pl.selectors.float().fill_nan(None).round(4))
-
-
-def _feature_rows(names: list[str], features: np.ndarray) -> pl.DataFrame:
-    columns = [f"siglip_{index:03d}" for index in range(features.shape[1])]
-    return pl.from_numpy(features, columns, orient="row").insert_column(
-        0, pl.Series("image", names)
-    )
+def _write_tables(
+    outputs: Outputs,
+    out: StrPath,
+    features: StrPath | None,
+    rater: Rater,
+    described: DescribedImages,
+) -> None:
+    outputs.write(out, functools.partial(write_table, frames=described.rating_rows(rater)))
+    if features:
+        outputs.write(features, functools.partial(write_table, frames=described.feature_rows()))

@@ -10,6 +10,7 @@ from _affect_jax.images import image_size
 from _affect_jax.storage.files import StrPath
 from easal_jax.base.defaults import DEFAULT_MODEL, DEFAULT_THRESHOLD, OBJECTS_FILE, SHARES_FILE
 from easal_jax.base.jobs import OVERLAY_SUFFIX, Job, plan_jobs, signature
+from easal_jax.base.shards import Shard
 from easal_jax.model.weights import Weights
 from easal_jax.prediction.loading import load
 from easal_jax.prediction.map_formats import npy_bytes, png_bytes
@@ -38,6 +39,7 @@ def predict_files(
     weights: Weights = None,
     precision: str | None = None,
     centre_bias: bool = True,
+    shard: Shard | None = None,
     progress: bool = False,
 ) -> Written:
     """Writes one map an image into `out`, and `run.json`, the record of what made them.
@@ -55,17 +57,23 @@ def predict_files(
         weights: As for `load`.
         precision: Likewise.
         centre_bias: Likewise.
+        shard: The share of the images to do, as one of several runs that fill `out` together.
         progress: Whether to show a progress bar.
     """
     if format not in ("png", "npy"):
         raise InputError(f"the format must be png or npy, not {format!r}")
     out = Path(out)
-    jobs = plan_jobs(inputs, out, [f".{format}", OVERLAY_SUFFIX] if overlay else [f".{format}"])
-    objects = proposals_for(jobs, proposals, threshold, sentiments)
-    region_set = _regions_for(jobs, regions) if regions else None
+    suffixes = [f".{format}", OVERLAY_SUFFIX] if overlay else [f".{format}"]
+    jobs = plan_jobs(inputs, out, suffixes, shard)
+    # A name in a table must mean the same image to every shard.
+    collection = plan_jobs(inputs, out, suffixes) if shard and (proposals or regions) else jobs
+    objects = proposals_for(collection, proposals, threshold, sentiments)
+    region_set = _regions_for(collection, regions) if regions else None
 
     options: dict[str, Any] = {"format": format, "overlay": overlay, "proposals": proposals}
     files_by_table: dict[str, Sequence[Path]] = {}
+    if shard:
+        options["shard"] = str(shard)
     if objects:
         options |= {"threshold": threshold, "sentiments": sentiments}
         files_by_table[OBJECTS_FILE] = objects.files
@@ -80,7 +88,11 @@ def predict_files(
     predictor = load(model, weights=weights, precision=precision, centre_bias=centre_bias)
     render = functools.partial(_render, predictor, region_set)
     runner = Runner(predictor, objects, predictor.explain_batch, render, bool(objects))
-    return runner.run(jobs, folder, options, progress)
+    written = runner.run(jobs, folder, options, progress)
+    for sibling in shard.siblings() if shard else ():
+        if str(sibling) not in folder.finished_shards:
+            written.unfinished_shards.append(sibling.number)
+    return written
 
 
 def _regions_for(jobs: Sequence[Job], path: StrPath) -> "RegionSet":

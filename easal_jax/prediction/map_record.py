@@ -64,8 +64,17 @@ class MapRecord:
         """Makes the run with this `run_id` the last one, adding it if it is new, and returns it."""
         same = (run for run in self.runs if run.get("run_id") == started["run_id"])
         run = next(same, started)
-        self.runs = [*(one for one in self.runs if one is not run and one["outputs"]), run]
+        others = (one for one in self.runs if one is not run)
+        # A shard may have no image that can be read, and is finished all the same.
+        self.runs = [*(one for one in others if one["outputs"] or _are_siblings(one, run)), run]
         return run
+
+    def finished_shards(self) -> set[str]:
+        """Of the job array that the last run belongs to, if it belongs to one."""
+        last = self.runs[-1]
+        array = [run for run in self.runs if run is last or _are_siblings(run, last)]
+        is_finished = {run["options"].get("shard"): run.get("finished") for run in array}
+        return {shard for shard, finished in is_finished.items() if shard and finished}
 
     def write(self) -> None:
         """Replaces the file in one step."""
@@ -95,6 +104,15 @@ def records_covering(folder: Path) -> list[MapRecord]:
         if any((out / name).is_relative_to(folder) for name in record.run_by_output()):
             found.append(record)
     return sorted(found, key=lambda record: record.path.stat().st_mtime)
+
+
+def _are_siblings(one: Run, other: Run) -> bool:
+    """Whether they are two shards of one job. Each node may pick its own precision."""
+    shards = {run["options"].get("shard") for run in (one, other)} - {None}
+    if len(shards) < 2 or one["model_sha256"] != other["model_sha256"]:
+        return False
+    names = one["options"].keys() - {"shard", "precision"}
+    return all(str(one["options"][name]) == str(other["options"].get(name)) for name in names)
 
 
 def _read(path: Path, command: str) -> Description:

@@ -1,6 +1,6 @@
 """Fills a folder image by image, so that its record is true of its files at every moment.
 
-Results wait in memory and are committed in groups. A commit removes the files that it replaces,
+Results wait, and are committed in groups. A commit removes the files that it replaces,
 then writes the record, and only then puts the new files in place. A kill can thus leave a record of
 a few files that are absent, but never a file under another run's record. Commits take turns
 through a lock and start from what is on disk, so several runs may fill one folder at once.
@@ -8,7 +8,6 @@ through a lock and start from what is on disk, so several runs may fill one fold
 
 import contextlib
 import copy
-import hashlib
 import os
 import time
 import uuid
@@ -16,21 +15,22 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import filelock
-
 from _affect_jax import __version__
 from _affect_jax.errors import InputError
-from _affect_jax.storage.files import atomic_output, naming_failure
+from _affect_jax.storage.files import atomic_output
 from _affect_jax.storage.provenance import sha256
 from easal_jax.base.defaults import OBJECTS_FILE, SHARES_FILE
 from easal_jax.base.jobs import OVERLAY_SUFFIX, Job
 from easal_jax.model.folder import StoredModel
+from easal_jax.prediction.folder_lock import locked_folder
+from easal_jax.prediction.held_file import HeldFile
 from easal_jax.prediction.map_record import MapRecord, Run, SourceImage
 from easal_jax.prediction.ownership import Ownership
 from easal_jax.proposals.proposal import PASSED_OVER
 
 # A commit rewrites the whole record. Working this many times as long between two keeps it cheap.
 _WORK_PER_COMMIT = 100
+# Further files wait on disk. To commit sooner would take time as the square of their number.
 _MOST_WAITING_BYTES = 128 * 2**20
 
 
@@ -40,7 +40,7 @@ class Result(NamedTuple):
     Attributes:
         job: The image.
         source: Its identity.
-        files: The content of each of the job's outputs.
+        files: The job's outputs.
         rows: Its packed rows in each table, by the table's file name.
         objects: How many it has, or None if the run does not list them.
         passed_over: The numbers of those that were too many to rate.
@@ -50,7 +50,7 @@ class Result(NamedTuple):
 
     job: Job
     source: SourceImage
-    files: Sequence[bytes]
+    files: Sequence[HeldFile]
     rows: dict[str, str]
     objects: int | None
     passed_over: Sequence[int]
@@ -64,6 +64,7 @@ class OutputFolder:
     Attributes:
         command: Who writes into it.
         removed: The overlays that went with the maps that this run replaced.
+        finished_shards: Those of this run's job array, as of its last commit.
     """
 
     def __init__(
@@ -78,12 +79,18 @@ class OutputFolder:
         self._other_inputs = other_inputs
         self._waiting: list[Result] = []
         self._waiting_bytes = 0
+        self._held: set[HeldFile] = set()
         self._to_come = len(jobs)
         self._left_out: dict[str, Any] = {}
         self._next_commit = self._last_cost = 0.0
         self.removed: list[Path] = []
+        self.finished_shards: set[str] = set()
         outputs = [path for job in jobs for path in job.outputs]
-        self._check(MapRecord(out, command), outputs, [*(job.image for job in jobs), *other_inputs])
+        inputs = [*(job.image for job in jobs), *other_inputs]
+        Ownership(MapRecord(out, command)).check(outputs, inputs)
+        if out.is_dir():
+            with locked_folder(out):  # Another run may be between its record and its tables.
+                self._check(MapRecord(out, command), (), other_inputs)
 
     @contextlib.contextmanager
     def filling(
@@ -112,15 +119,27 @@ class OutputFolder:
             raise
         self._commit(finished=True)
 
+    def hold(self, path: Path, content: bytes) -> HeldFile:
+        """Keeps a file for a `Result`. Safe in threads."""
+        file = HeldFile(path, content)
+        self._held.add(file)
+        if self._waiting_bytes > _MOST_WAITING_BYTES:
+            file.stage()
+        return file
+
+    def close(self) -> None:
+        """Discards what was held and never committed. No thread may be at work."""
+        while self._held:
+            self._held.pop().discard()
+
     def add(self, result: Result) -> None:
         """Takes an image's files, and commits those that wait if it is time to."""
         self._waiting.append(result)
         if result.passed_over:
             self._left_out.setdefault(PASSED_OVER, {})[result.job.name] = result.passed_over
-        self._waiting_bytes += sum(map(len, result.files))
+        self._waiting_bytes += sum(file.bytes_in_memory for file in result.files)
         self._to_come -= 1
-        is_due = time.monotonic() >= self._next_commit or self._waiting_bytes > _MOST_WAITING_BYTES
-        if is_due and self._to_come:  # The end of the run commits the last.
+        if self._to_come and time.monotonic() >= self._next_commit:  # The end commits the last.
             self._commit(finished=False)
 
     def leave_out(self, what: str, why: object) -> None:
@@ -145,26 +164,36 @@ class OutputFolder:
 
     def _commit(self, finished: bool) -> None:
         results, self._waiting, self._waiting_bytes = self._waiting, [], 0
-        with _locked(self._out):
-            began = time.thread_time()
-            record = MapRecord(self._out, self.command)
-            outputs = [path for result in results for path in result.job.outputs]
-            self._check(record, outputs, ())  # The work may have taken hours.
+        files = [file for result in results for file in result.files]
+        hashes = {self._name(file.path): file.sha256 for file in files}
+        for file in files:
+            file.stage()
+        costs: list[float] = []
+        # Leaving this block puts the tables in place.
+        with locked_folder(self._out), contextlib.ExitStack() as tables:
+            with _timed(costs):
+                record = MapRecord(self._out, self.command)
+            self._check(record, [file.path for file in files], ())  # The work may have taken hours.
             stale = self._stale_overlays(record, results)
-            # Leaving this block puts each staged file in place, the last one first.
-            with contextlib.ExitStack() as staged:
-                hashes = _stage_files(staged, results)
-                self._stage_tables(staged, record, results)
-                record.forget({self._name(path) for path in (*outputs, *stale)})
-                self._add_to_run(record, results, hashes)["finished"] = finished
-                for path in (*outputs, *stale):
-                    Path(os.path.realpath(path)).unlink(missing_ok=True)
+            with _timed(costs):
+                self._stage_tables(tables, record, results)
+                record.forget({*hashes, *map(self._name, stale)})
+            self._add_to_run(record, results, hashes)["finished"] = finished
+            for file in files:
+                file.remove_earlier()
+            for overlay in stale:
+                Path(os.path.realpath(overlay)).unlink(missing_ok=True)
+            with _timed(costs):
                 record.write()
+            for file in files:
+                file.publish()
+                file.discard()
+        self._held.difference_update(files)
         self.removed += stale
-        cost = time.thread_time() - began
+        self.finished_shards = record.finished_shards()
         # The lesser of two leaves out what is paid only once, such as imports.
-        self._next_commit = time.monotonic() + _WORK_PER_COMMIT * min(cost, self._last_cost)
-        self._last_cost = cost
+        self._next_commit = time.monotonic() + _WORK_PER_COMMIT * min(sum(costs), self._last_cost)
+        self._last_cost = sum(costs)
 
     def _stale_overlays(self, record: MapRecord, results: Sequence[Result]) -> list[Path]:
         """Those of these images, unless they show a map in the other format, which stays."""
@@ -201,14 +230,14 @@ class OutputFolder:
             record.tables[name] = [sha256(partial), *([sha256(path)] if is_own else [])]
 
     def _add_to_run(
-        self, record: MapRecord, results: Sequence[Result], hashes: dict[Path, str]
+        self, record: MapRecord, results: Sequence[Result], hashes: dict[str, str]
     ) -> Run:
         run = record.continue_run(copy.deepcopy(self._started))
         record.trained_on[run["model_sha256"]] = self._model.all_trained_on
         record.fingerprints |= self._model.all_fingerprints
         run["left_out"] = self._left_out
-        run["outputs"] += map(self._name, hashes)
-        run["output_sha256"] |= {self._name(path): digest for path, digest in hashes.items()}
+        run["outputs"] += hashes
+        run["output_sha256"] |= hashes
         gates = {}
         for result in results:
             name = self._name(result.job.outputs[0])
@@ -221,28 +250,12 @@ class OutputFolder:
         return run
 
     def _name(self, path: Path) -> str:
-        return path.relative_to(self._out).as_posix()
-
-
-def _stage_files(staged: contextlib.ExitStack, results: Sequence[Result]) -> dict[Path, str]:
-    """Returns each file's hash."""
-    hashes = {}
-    for result in results:
-        for path, content in zip(result.job.outputs, result.files, strict=True):
-            staged.enter_context(atomic_output(path)).write_bytes(content)
-            hashes[path] = hashlib.sha256(content).hexdigest()
-    return hashes
+        return "/".join(path.parts[len(self._out.parts) :])  # `relative_to` is slow.
 
 
 @contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The system frees the lock when its process ends, however that happens."""
-    file = folder / ".run.lock"
-    with naming_failure(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(file):
-        try:
-            yield
-        finally:
-            with contextlib.suppress(OSError):  # Windows removes it once it is closed.
-                file.unlink()
+def _timed(costs: list[float]) -> Iterator[None]:
+    """For the steps of a commit that grow with the whole folder, and not with what is new."""
+    began = time.thread_time()
+    yield
+    costs.append(time.thread_time() - began)

@@ -13,14 +13,14 @@ import numpy as np
 from jax import Array
 
 from _affect_jax.errors import InputError
-from easal_jax.base.images import ImageLike, as_pixels
+from easal_jax.base.images import ImageLike, as_pixels, likely_size
 from easal_jax.base.parallel import default_workers, map_batches
 from easal_jax.model.classifiers.network import TowerOptions
 from easal_jax.model.density import gate_opening, read_out, resize_density
 from easal_jax.model.folder import StoredModel, find_model
 from easal_jax.model.frozen_trunk import FrozenTrunk
 from easal_jax.model.fusion import Scene
-from easal_jax.model.method import Method
+from easal_jax.model.method import Method, precision_name
 from easal_jax.model.parts import Parts
 from easal_jax.model.pretrained import assign_weights, checked_params
 from easal_jax.model.weights import Params, Weights
@@ -76,7 +76,7 @@ class Predictor:
     @property
     def precision(self) -> str:
         """Of the trunk's arithmetic: one of `PRECISIONS`."""
-        return "bfloat16" if self.trunk.method == "direct_bfloat16" else "float32"
+        return precision_name(self.trunk.method)
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -184,7 +184,11 @@ class Predictor:
     ) -> Iterator[Prediction]:
         """Like `predict_many`, for pairs of an image and its proposals."""
         return map_batches(
-            self.explain_batch, scenes, batch_size=self.trunk.batch_size, workers=default_workers()
+            self.explain_batch,
+            scenes,
+            batch_size=self.trunk.batch_size,
+            workers=default_workers(),
+            kind=lambda scene: self.trunk.config.input_size(likely_size(scene[0])),
         )
 
     def explain_batch(

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from _affect_jax.storage.files import StrPath
 from _affect_jax.storage.provenance import sha256
 from easal_jax import proposals as proposal_files
 from easal_jax.base.defaults import OBJECTS_FILE
+from easal_jax.base.images import Size
 from easal_jax.base.jobs import Job
 from easal_jax.base.parallel import default_workers, map_batches
 from easal_jax.model.fingerprints import fingerprint
@@ -48,6 +50,7 @@ class Written:
         gates: The gate for each image, if there were proposals and they can change the maps.
         removed: Overlays of earlier runs, which went with the maps that they showed.
         things: Without the centre bias, how many were found in each display; 0 for another image.
+        unfinished_shards: The numbers of those that the folder still waits for.
     """
 
     maps: dict[Path, Path] = dataclasses.field(default_factory=dict)
@@ -56,6 +59,7 @@ class Written:
     gates: dict[Path, float] | None = None
     removed: list[Path] = dataclasses.field(default_factory=list)
     things: dict[Path, int] = dataclasses.field(default_factory=dict)
+    unfinished_shards: list[int] = dataclasses.field(default_factory=list)
 
 
 def proposals_for(
@@ -103,6 +107,7 @@ class Runner:
         written = Written(gates={} if has_gates else None, removed=folder.removed)
         model_sha256 = sha256(find_model(predictor.name) / DESCRIPTION_FILE)
         with (
+            contextlib.closing(folder),
             contextlib.closing(self._stored(jobs, folder, written)) as steps,
             folder.filling(model, model_sha256, options, method=predictor.trunk.method),
         ):
@@ -111,16 +116,19 @@ class Runner:
                 pass
         for error in written.unreadable.values():
             warn_of_data(error)
-        return written
+        return _in_order(written, jobs)
 
     def _stored(
         self, jobs: Sequence[Job], folder: OutputFolder, written: Written
     ) -> Generator[None, None, None]:
         """Takes a step for each job, once its outcome is in `folder` and `written`."""
-        images_in_flight = _PIXELS_IN_FLIGHT // max(1, *(job.pixels for job in jobs))
+        images_in_flight = _PIXELS_IN_FLIGHT // max([1, *(job.pixels for job in jobs)])
         batch_size = min(self.predictor.trunk.batch_size, images_in_flight)
         workers = min(default_workers(), max(1, images_in_flight // batch_size))
-        outcomes = map_batches(self._work, jobs, batch_size=batch_size, workers=workers)
+        if batch_size > 1:  # Each shape in a batch would be padded to a batch of its own.
+            jobs = sorted(jobs, key=self._batching_order)
+        work = functools.partial(self._work, folder)
+        outcomes = map_batches(work, jobs, batch_size=batch_size, workers=workers)
         with contextlib.closing(outcomes):
             for job, outcome in zip(jobs, outcomes, strict=True):
                 if isinstance(outcome, InputError):
@@ -131,7 +139,11 @@ class Runner:
                     _note(written, outcome)
                 yield
 
-    def _work(self, jobs: list[Job]) -> list[Result | InputError]:
+    def _batching_order(self, job: Job) -> tuple[Size, int]:
+        shape = self.predictor.trunk.config.input_size(job.size if job.pixels else None)
+        return shape, job.pixels
+
+    def _work(self, folder: OutputFolder, jobs: list[Job]) -> list[Result | InputError]:
         outcomes: dict[Job, Result | InputError] = {}
         sources, scenes = {}, []
         for job in jobs:
@@ -141,7 +153,7 @@ class Runner:
             except InputError as error:
                 outcomes[job] = error
         for (job, source), prediction in zip(sources.items(), self.explain(scenes), strict=True):
-            outcomes[job] = self._result(job, source, prediction)
+            outcomes[job] = self._result(folder, job, source, prediction)
         return [outcomes[job] for job in jobs]
 
     def _read(self, job: Job) -> tuple[SourceImage, Scene]:
@@ -154,8 +166,11 @@ class Runner:
         objects = self.proposals.for_image(job.name, photograph.shape[:2]) if self.proposals else []
         return source, (photograph, objects)
 
-    def _result(self, job: Job, source: SourceImage, prediction: Prediction) -> Result:
-        files, rows = self.render(job, prediction)
+    def _result(
+        self, folder: OutputFolder, job: Job, source: SourceImage, prediction: Prediction
+    ) -> Result:
+        contents, rows = self.render(job, prediction)
+        files = [folder.hold(*output) for output in zip(job.outputs, contents, strict=True)]
         objects = None
         if self.lists_objects:
             from easal_jax.prediction.object_table import packed_rows  # Polars is slow to import.
@@ -177,3 +192,18 @@ def _note(written: Written, result: Result) -> None:
         written.things[image] = result.things
     if written.gates is not None and result.gate is not None:
         written.gates[image] = result.gate
+
+
+def _in_order(written: Written, jobs: Sequence[Job]) -> Written:
+    """As the images were given, and not as they were batched."""
+
+    def ordered(by_image: dict[Path, Any]) -> dict[Path, Any]:
+        return {job.image: by_image[job.image] for job in jobs if job.image in by_image}
+
+    return dataclasses.replace(
+        written,
+        maps=ordered(written.maps),
+        objects=ordered(written.objects),
+        things=ordered(written.things),
+        gates=written.gates and ordered(written.gates),
+    )

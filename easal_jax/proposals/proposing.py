@@ -121,13 +121,13 @@ def propose_files(
 def _image_ids(inputs: StrPath | Sequence[StrPath]) -> dict[Path, str]:
     """Each image's `image_id`: its path below the folder that it was found in."""
     ids, image_by_name = {}, dict[str, Path]()
-    for image, relative in find_inputs(inputs):
+    for image, relative, size in find_inputs(inputs):
         if any("\ud800" <= letter <= "\udfff" for letter in str(relative)):
             raise InputError(
                 f"{str(image)!a}: JSON cannot hold a name that is not UTF-8; rename it"
             )
         name = relative.with_name(relative.stem).as_posix().casefold()
-        earlier = image_by_name.setdefault(name, image) if header_pixels(image) else image
+        earlier = image_by_name.setdefault(name, image) if all(size) else image
         if earlier is image:
             ids[image] = relative.as_posix()
         elif not earlier.samefile(image):

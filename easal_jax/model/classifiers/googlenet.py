@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from easal_jax.base.sentiments import SENTIMENTS
+from easal_jax.model.method import in_full_float32
 
 # Each block's channels: the 1x1 branch; two branches' reductions and outputs; the pooled branch.
 BLOCKS = {
@@ -80,6 +81,7 @@ class GoogLeNet(nn.Module):
     config: GoogLeNetConfig = GoogLeNetConfig()
 
     @nn.compact
+    @in_full_float32
     def __call__(self, crops: Array, training: bool = False) -> tuple[Array, dict[str, Array]]:
         layers = {layer.name: layer for layer in self.config.layers()}
 

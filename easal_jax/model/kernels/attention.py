@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from easal_jax.model.kernels.fused_attention import attend_fused, can_fuse
 from easal_jax.model.method import Method, precision_of
 
 # One head's scores for so many queries stay in cache, and are still worth sharing between cores.
@@ -14,6 +15,8 @@ def attend(queries: Array, keys: Array, values: Array, method: Method) -> Array:
     """`softmax(q . k / sqrt(channels)) . v`, with each [batch, tokens, heads, channels]."""
     if method == "tiled":
         return _attend_in_tiles(queries * queries.shape[-1] ** -0.5, keys, values)
+    if method == "fused_bfloat16" and can_fuse(queries):
+        return attend_fused(queries, keys, values)
     with jax.default_matmul_precision(precision_of(method)), jax.numpy_dtype_promotion("standard"):
         return jax.nn.dot_product_attention(queries, keys, values)
 

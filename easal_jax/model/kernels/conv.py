@@ -3,15 +3,15 @@
 import functools
 from collections.abc import Sequence
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from easal_jax.model.kernels import winograd
+from easal_jax.model.kernels.direct_conv import convolve_directly
 from easal_jax.model.kernels.winograd_gradient import convolve
 from easal_jax.model.kernels.winograd_rows import Kernel, Layer
-from easal_jax.model.method import Method, dtype_of, precision_of
+from easal_jax.model.method import Method, dtype_of
 
 # With fewer input channels, Winograd's transforms would cost more than they save.
 _MIN_CHANNELS = 4
@@ -38,15 +38,7 @@ def conv_block(images: Array, layers: Sequence[Layer], *, pool: bool, method: Me
     if method == "tiled":
         return _tiled_on_each_device(maps, layers, pool)
     for kernel, bias in layers:
-        maps = lax.conv_general_dilated(
-            maps,
-            jnp.asarray(kernel, dtype),
-            window_strides=(1, 1),
-            padding="SAME",
-            dimension_numbers=("NHWC", "HWIO", "NHWC"),
-            precision=precision_of(method),
-        )
-        maps = nn.relu(maps + bias.astype(dtype)[None, None, None])
+        maps = convolve_directly(maps, jnp.asarray(kernel), bias, method)
     return _max_pool(maps) if pool else maps
 
 

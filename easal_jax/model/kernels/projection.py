@@ -3,14 +3,18 @@
 import jax
 from jax import Array, lax
 
+from easal_jax.model.method import in_full_float32
+
 
 @jax.custom_jvp
+@in_full_float32
 def project(features: Array, kernel: Array) -> Array:
     """[..., channels] times [channels, outputs]."""
     return features @ kernel
 
 
 @project.defjvp
+@in_full_float32
 def _project_jvp(
     factors: tuple[Array, Array], tangents: tuple[Array, Array]
 ) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ import numpy as np
 from easal_jax.base.images import Size
 from easal_jax.model.checked import CheckedConfig, counts_rule
 from easal_jax.model.hub import HubFile
-from easal_jax.model.method import Method
+from easal_jax.model.method import Method, portable_method
 from easal_jax.model.weights import Params, Shapes
 
 # Each input shape is this much wider than the last, so 4:3, 16:9 and 21:9 are among them.
@@ -79,7 +79,7 @@ class TrunkConfig(CheckedConfig, abc.ABC):
 
     def differentiable_method(self, method: Method) -> Method:
         """`method`, or the nearest one under which the module has both `jvp` and `grad`."""
-        return method
+        return portable_method(method)
 
     def input_size(self, shape: Size | None = None) -> Size:
         """The size that the trunk sees an image of (height, width) at; by default, the usual."""

@@ -19,6 +19,7 @@ from easal_jax.model.config import ModelConfig
 from easal_jax.model.easal import EASal
 from easal_jax.model.fusion import Scene
 from easal_jax.model.low_rank import fold_updates
+from easal_jax.model.method import check_method, compiler_options, fastest_method
 from easal_jax.model.readout import Readout
 from easal_jax.model.weights import Params, merge_params
 from easal_jax.training.engine.state import TrainState
@@ -133,7 +134,14 @@ class Trainer:
         self._gate_delay = int(config.gate_delay * total_steps)
         whole = self.layout.replicated
         by_row = self.layout.by_row
-        jit = functools.partial(jax.jit, in_shardings=(whole, whole, by_row), out_shardings=whole)
+        method = config.method or fastest_method()
+        check_method(method)
+        jit = functools.partial(
+            jax.jit,
+            in_shardings=(whole, whole, by_row),
+            out_shardings=whole,
+            compiler_options=compiler_options(method),
+        )
         self.step = jit(self._step, donate_argnums=0)
         self.validate = jit(self._validate)
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 import tracemalloc
+from pathlib import Path
 from unittest import mock
 
 import huggingface_hub
@@ -15,10 +16,11 @@ import easal_jax
 from _affect_jax.errors import DataWarning, InputError
 from _affect_jax.running.cli import dispatch
 from easal_jax.__main__ import COMMANDS
+from easal_jax.base.shards import shard_number
 from easal_jax.model.classifiers.affect import tower
 from easal_jax.model.classifiers.network import SURE_FROM, TowerOptions
 from easal_jax.model.frozen_trunk import FrozenTrunk
-from easal_jax.prediction import affect_files
+from easal_jax.prediction import affect_files, affect_tables
 from easal_jax.proposals.labelling import Labeller
 from easal_jax.training.classifiers.labels import box_patch
 
@@ -68,7 +70,7 @@ def label(tiny_affect_run, tiny_siglip_weights):
 
 
 def test_a_folder_gives_ratings_and_features(affect, tiny_affect_run, monkeypatch):
-    monkeypatch.setattr(affect_files, "_BLOCK_ROWS", 2)
+    monkeypatch.setattr(affect_tables, "_BLOCK_ROWS", 2)
     assert "ratings of 3 images" in affect("photos --out=r.csv --features=f.parquet")
     ratings, features = pl.read_csv("r.csv"), pl.read_parquet("f.parquet")
     assert ratings.columns == COLUMNS
@@ -204,3 +206,33 @@ def test_the_weights_are_not_sought_until_there_is_an_object(tiny_affect_run, ra
     labeller.label([photograph] * 2, [[], [easal_jax.Proposal(mask, "positive")]])
     with pytest.raises(InputError, match="absent: no such weights file"):
         labeller.label([photograph], [[easal_jax.Proposal(mask)]])
+
+
+def test_the_last_shard_writes_the_tables_of_one_whole_run(affect, tmp_path):
+    (tmp_path / "photos" / "broken.jpg").write_text("text")
+    affect("photos --out=whole.csv --features=whole.parquet", status=1)
+    unlucky = shard_number(Path("broken.jpg"), 5)  # Of five shards, some have no image.
+    for number in (5, 1, 3, 2):
+        arguments = f"photos --out=r.csv --features=r.parquet --shard={number}/5"
+        assert "Still to finish" in affect(arguments, status=int(number == unlucky))
+        assert not (tmp_path / "r.csv").exists()
+    said = affect("photos --out=r.csv --features=r.parquet --shard=4/5", status=1)
+    assert "so is the whole collection" in said and "ratings of 3 images" in said
+    assert (tmp_path / "r.csv").read_text() == (tmp_path / "whole.csv").read_text()
+    assert pl.read_parquet("r.parquet").equals(pl.read_parquet("whole.parquet"))
+    ours, whole = (json.loads(Path(f"{name}.csv.run.json").read_text()) for name in ("r", "whole"))
+    assert ours == whole | {"options": whole["options"] | {"shards": 5}, "output_sha256": mock.ANY}
+
+
+@pytest.mark.parametrize("change", ["a new image", "another precision", "a damaged shard"])
+def test_a_shard_of_other_work_is_not_joined(affect, tmp_path, change):
+    stale = shard_number(Path("new.png"), 2)
+    affect(f"photos --out=r.csv --shard={stale}/2")
+    if change == "a new image":
+        shutil.copy("photos/a.png", "photos/new.png")
+    if change == "a damaged shard":
+        (tmp_path / "r.csv.shards" / f"{stale}-of-2.parquet").write_bytes(b"")
+    rest = "--precision=float32" if change == "another precision" else ""
+    assert f"options: {stale}." in affect(f"photos --out=r.csv --shard={3 - stale}/2 {rest}")
+    assert not (tmp_path / "r.csv").exists()
+    assert "Wrote the ratings" in affect(f"photos --out=r.csv --shard={stale}/2 {rest}")

@@ -5,16 +5,18 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import ExifTags, Image
 
+import easal_jax
 from _affect_jax.storage.provenance import sha256
-from easal_jax import InputError
+from easal_jax import InputError, Prediction
 from easal_jax.prediction import output_folder
 from easal_jax.prediction.map_formats import png_bytes
 from tests.easal_jax.datasets.studies import write_image
@@ -187,3 +189,36 @@ def test_regions_are_measured_on_the_plain_map(predict):
     np.testing.assert_allclose(shares[:, 2:], expected, rtol=1e-4)
     predict("in/a.jpg")
     assert pl.read_csv("out/shares.csv").equals(shares.tail(1))
+
+
+def test_files_past_the_memory_limit_wait_on_disk_and_leave_nothing_behind(predict, monkeypatch):
+    expected = predict(out="plain").maps
+    monkeypatch.setattr(output_folder, "_MOST_WAITING_BYTES", -1)
+    predict()
+    for path in expected.values():
+        assert Path("out", path.name).read_bytes() == path.read_bytes()
+    monkeypatch.setattr(output_folder.OutputFolder, "add", mock.Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        predict()
+    assert sorted(path.name for path in Path("out").iterdir()) == ["a.png", "b.png", "run.json"]
+
+
+def test_mixed_shapes_fill_whole_batches(predict, monkeypatch):
+    for index in range(8):
+        turned = Image.Exif()
+        turned[ExifTags.Base.Orientation] = 6 if index % 2 else 1
+        Image.new("RGB", (40, 30)).save(f"{index}.jpg", exif=turned)
+    predictor = easal_jax.load("model")
+    predictor.trunk = mock.Mock(batch_size=4, method="direct")
+    predictor.trunk.config.input_size = lambda shape: shape
+    batches = []
+
+    def explain(scenes):
+        batches.append({photograph.shape for photograph, _ in scenes})
+        return [Prediction(one, np.ones(one.shape[:2], np.float32)) for one, _ in scenes]
+
+    predictor.explain_batch = explain
+    monkeypatch.setattr("easal_jax.prediction.files.load", lambda *_, **__: predictor)
+    images = [Path(f"{index}.jpg") for index in range(8)]
+    assert list(predict(images).maps) == images
+    assert list(map(len, batches)) == [1, 1]
