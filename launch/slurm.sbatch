@@ -28,6 +28,8 @@ runs=$1
 fold=$SLURM_ARRAY_TASK_ID
 shift
 
+export TQDM_MININTERVAL=${TQDM_MININTERVAL:-60} # Keeps the progress bar from filling the log.
+
 # This script gets SIGTERM only when Slurm is ending the job, as on scancel. It then waits for the
 # checkpoint, and leaves any requeueing to Slurm.
 ending=0

@@ -116,6 +116,13 @@ def test_slurm_requeues_after_the_warning_but_not_after_scancel(cluster, cancell
     assert cluster.calls("scontrol") == ([] if cancelled else [["requeue", "41_3"]])
 
 
+def test_a_job_of_an_array_takes_its_own_shard(cluster):
+    arguments = ["predict", "my photos", "--out=maps"]
+    assert cluster.start("shards.sbatch", "16", *arguments, status=1).wait() == 1
+    assert cluster.calls("easal_jax") == [[*arguments, "--shard=3/16"]]
+    assert cluster.start("shards.sbatch", *arguments, status=0).wait() == 2
+
+
 def test_one_host_has_a_process_a_gpu_and_fails_if_any_does(cluster, parse):
     assert cluster.start("gpus.sh", "2", "--flagfile=launch/finetune.flags", status=1).wait() == 1
     for number, arguments in enumerate(sorted(cluster.calls("easal_jax", at_least=2))):
