@@ -6,7 +6,8 @@ import sys
 from typing import Any
 
 if sys.platform == "win32":
-    _CLIENT_HAS_GONE = (64, 1236, 10053, 10054)  # Windows' codes for a connection that was cut.
+    _CLIENT_HAS_GONE = (59, 64, 1236, 10053, 10054, 10057)  # Windows' codes for a cut connection.
+    _SECONDS_BEFORE_ACCEPTING_AGAIN = 0.05
 
     class _PatientProactor(asyncio.IocpProactor):
         """Python's stops listening for good if a client goes before it has been accepted."""
@@ -18,9 +19,10 @@ if sys.platform == "win32":
             while True:
                 try:
                     return await super().accept(listener)
-                except OSError as error:
-                    if error.winerror not in _CLIENT_HAS_GONE:
+                except OSError:
+                    if listener.fileno() == -1:  # The server is stopping.
                         raise
+                await asyncio.sleep(_SECONDS_BEFORE_ACCEPTING_AGAIN)
 
     def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         if getattr(context.get("exception"), "winerror", None) not in _CLIENT_HAS_GONE:
