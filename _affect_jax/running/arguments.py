@@ -33,7 +33,7 @@ def with_flag_files(arguments: Iterable[str], within: tuple[Path, ...] = ()) -> 
 def with_wildcards_expanded(arguments: Iterable[str]) -> Iterator[str]:
     """Does for `*`, `?` and `~` what Windows' shells leave to each program."""
     for argument in arguments:
-        matches = []
+        matches: list[str] = []
         if sys.platform == "win32" and not argument.startswith("-"):
             if re.match(r"~[\\/]", argument):
                 argument = str(Path(argument).expanduser())
