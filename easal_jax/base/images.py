@@ -39,7 +39,9 @@ def likely_size(image: ImageLike) -> Size | None:
         with contextlib.suppress(InputError):
             return image_header(image).size
         return None
-    shape = image.size[::-1] if isinstance(image, Image.Image) else getattr(image, "shape", ())
+    if isinstance(image, Image.Image):
+        return (image.height, image.width) if all(image.size) else None
+    shape: tuple[int, ...] = getattr(image, "shape", ())
     return (shape[0], shape[1]) if len(shape) >= 2 and all(shape) else None
 
 

@@ -8,7 +8,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -90,34 +90,64 @@ def affect_files(
         check_table_suffix(table)
     listed = list_inputs(inputs) if shard else []
     sources = _each_once(find_inputs(inputs, shard))
-    turn = functools.partial(locked_folder, shards_folder(out)) if shard else contextlib.nullcontext
-    with turn():
+    # Another shard may be between the tables' records and the tables.
+    with locked_folder(shards_folder(out)) if shard else contextlib.nullcontext():
         outputs = Outputs.files(COMMAND, tables, [source.path for source in sources])
     rater = load_affect(model, weights=weights, precision=precision)
-    options: dict[str, Any] = {"model": model, "method": rater.tower.method}
-    digest, unfinished = rater.model.digest(), []
-    if shard:
-        store = ShardStore(out, shard, listed, settings=(digest, precision))
-        own_outputs = store.outputs(COMMAND)
-
+    run = _AffectRun(rater, out, features, outputs, progress)
     with tempfile.TemporaryFile() as spool:
-        described = DescribedImages(spool, rater.tower.config.width)
-        _describe(rater, sources, described, progress)
-        with turn():
-            if shard:
-                store.keep(own_outputs, described, options=options, model_sha256=digest)
-                unfinished = store.unfinished()
-            if shard and not unfinished:
-                described = DescribedImages(spool, described.width)
-                methods = store.join(described)
-                options |= {"method": ", ".join(methods), "shards": shard.count}
-            if described.names and not unfinished:
-                with outputs:
-                    _write_tables(outputs, out, features, rater, described)
-                    outputs.publish(options=options, model_sha256=digest, **described.record())
+        if shard:
+            store = ShardStore(out, shard, listed, settings=(rater.model.digest(), precision))
+            described, unfinished = run.do_shard(sources, spool, store)
+        else:
+            described, unfinished = run.do_all(sources, spool), []
     for error in described.unreadable.values():
         warn_of_data(error)
     return Rated(described.names, described.unreadable, described.trained_on, unfinished)
+
+
+@dataclasses.dataclass(frozen=True)
+class _AffectRun:
+    rater: Rater
+    out: StrPath
+    features: StrPath | None
+    outputs: Outputs
+    progress: bool
+
+    def do_all(self, sources: Sequence[FoundImage], spool: IO[bytes]) -> DescribedImages:
+        described = _describe(self.rater, sources, spool, self.progress)
+        self._publish(described, method=self.rater.tower.method)
+        return described
+
+    def do_shard(
+        self, sources: Sequence[FoundImage], spool: IO[bytes], store: ShardStore
+    ) -> tuple[DescribedImages, list[int]]:
+        """Returns its own images and the unfinished shards; or, if there are none, all images."""
+        own_outputs = store.outputs(COMMAND)
+        described = _describe(self.rater, sources, spool, self.progress)
+        with locked_folder(shards_folder(self.out)):
+            store.keep(own_outputs, described, **self._record(method=self.rater.tower.method))
+            if unfinished := store.unfinished():
+                return described, unfinished
+            whole = DescribedImages(spool, described.width)
+            methods = store.join(whole)
+            self._publish(whole, method=", ".join(methods), shards=store.count)
+        return whole, []
+
+    def _publish(self, described: DescribedImages, **options: Any) -> None:
+        if not described.names:
+            return
+        with self.outputs as outputs:
+            ratings = described.rating_rows(self.rater)
+            outputs.write(self.out, functools.partial(write_table, frames=ratings))
+            if self.features:
+                features = described.feature_rows()
+                outputs.write(self.features, functools.partial(write_table, frames=features))
+            outputs.publish(**self._record(**options), **described.record())
+
+    def _record(self, **options: Any) -> dict[str, Any]:
+        options = {"model": self.rater.name, **options}
+        return {"options": options, "model_sha256": self.rater.model.digest()}
 
 
 def _each_once(found: Sequence[FoundImage]) -> list[FoundImage]:
@@ -134,10 +164,10 @@ def _each_once(found: Sequence[FoundImage]) -> list[FoundImage]:
 
 
 def _describe(
-    rater: Rater, sources: Sequence[FoundImage], described: DescribedImages, progress: bool
-) -> None:
-    """Adds each image to `described`."""
+    rater: Rater, sources: Sequence[FoundImage], spool: IO[bytes], progress: bool
+) -> DescribedImages:
     tower, workers = rater.tower, default_workers()
+    described = DescribedImages(spool, tower.config.width)
     training_pictures = KnownPictures(rater.model.fingerprints.values())
 
     def read(source: FoundImage) -> _Read | str:
@@ -175,15 +205,4 @@ def _describe(
             if image.is_trained_on:
                 described.trained_on.append(name)
             bar.update()
-
-
-def _write_tables(
-    outputs: Outputs,
-    out: StrPath,
-    features: StrPath | None,
-    rater: Rater,
-    described: DescribedImages,
-) -> None:
-    outputs.write(out, functools.partial(write_table, frames=described.rating_rows(rater)))
-    if features:
-        outputs.write(features, functools.partial(write_table, frames=described.feature_rows()))
+    return described

@@ -35,7 +35,7 @@ class ShardStore:
         self, out: StrPath, shard: Shard, listed: Sequence[ListedFile], settings: object
     ) -> None:
         self._folder, self._shard, self._settings = shards_folder(out), shard, settings
-        self._listed = listed
+        self.count, self._listed = shard.count, listed
         self._files: dict[int, list[ListedFile]] = {one.number: [] for one in shard.siblings()}
         for file in listed:
             self._files[shard_number(file.relative, shard.count)].append(file)
