@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 
 _LONGEST_PATH = 259
@@ -38,13 +39,12 @@ def cause_of(error: OSError) -> str:
 
 def replace_patiently(source: Path, target: str | Path) -> None:
     """`source.replace(target)`, which waits a little if another program has either open."""
-    for seconds in _SECONDS_BETWEEN_TRIES if sys.platform == "win32" else ():
-        try:
-            source.replace(target)
-            return
-        except PermissionError:
-            time.sleep(seconds)
-    source.replace(target)
+    _patiently(lambda: source.replace(target))
+
+
+def remove_patiently(file: Path) -> None:
+    """Removes it if it is there, waiting a little if another program has it open."""
+    _patiently(lambda: file.unlink(missing_ok=True))
 
 
 def is_held(file: Path) -> bool:
@@ -56,3 +56,13 @@ def is_held(file: Path) -> bool:
     except PermissionError:
         return True
     return not os.access(file, os.W_OK)
+
+
+def _patiently(action: Callable[[], object]) -> None:
+    for seconds in _SECONDS_BETWEEN_TRIES if sys.platform == "win32" else ():
+        try:
+            action()
+            return
+        except PermissionError:
+            time.sleep(seconds)
+    action()

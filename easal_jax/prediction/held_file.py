@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from _affect_jax.storage.files import discard_partial, naming_failure, partial_path
+from _affect_jax.storage.windows import remove_patiently, replace_patiently
 
 
 class HeldFile:
@@ -38,13 +39,13 @@ class HeldFile:
 
     def remove_earlier(self) -> None:
         """Removes the file that it is to replace. It must be staged."""
-        self._target.unlink(missing_ok=True)
+        remove_patiently(self._target)
 
     def publish(self) -> None:
         """Puts it in its place. It must be staged."""
         assert self._partial
         with naming_failure(self.path):
-            self._partial.replace(self._target)
+            replace_patiently(self._partial, self._target)
 
     def discard(self) -> None:
         """Leaves no hidden file."""
