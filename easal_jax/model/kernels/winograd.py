@@ -110,7 +110,8 @@ def layer(rows: Rows, kernel: Kernel, bias: Array, pool: bool) -> tuple[Array, A
         maps = finish_rows(OUTPUT, by_frequency, bias, slice(rows.width))
         return by_frequency, (jnp.maximum(maps, 0), None)
 
-    _, bands = lax.scan(one_band, empty_band(band_height, band_width, len(bias)), starts)
+    buffer = empty_band(band_height, band_width, len(bias))
+    _, bands = lax.scan(one_band, buffer, jnp.asarray(starts))
     return jax.tree.map(lambda part: lax.collapse(part, 0, 3), bands)
 
 
@@ -160,8 +161,8 @@ def _tap(array: Array, tap: int, length: int, axis: int = 0) -> Array:
 @jax.jit(static_argnames="tap")
 def _weighted_tap(band: Band, weights: Array, tap: int) -> Array:
     """Row `tap` of every tile in the band, times its weight."""
-    index, inside = (_tap(part, tap, len(weights)) for part in (band.index, band.inside))
-    return jnp.where(inside, weights[tap], 0)[:, None, None] * take_rows(band.maps, index)
+    places, inside = (_tap(part, tap, len(weights)) for part in (band.places, band.inside))
+    return jnp.where(inside, weights[tap], 0)[:, None, None] * take_rows(band.maps, places)
 
 
 def empty_band(height: int, width: int, channels: int) -> Array:

@@ -19,12 +19,12 @@ class Band(NamedTuple):
 
     Attributes:
         maps: An array [rows, width, channels] that holds them.
-        index: Where each is in `maps`.
+        places: Where each is in `maps`.
         inside: Whether each is inside the feature map. The others count as zeros.
     """
 
     maps: Array
-    index: Array
+    places: Array
     inside: Array
 
 
@@ -80,8 +80,8 @@ def rows_of(maps: Array, height: int, direct: Sequence[Layer] = ()) -> Rows:
 
 def _convolved(rows: Rows, kernel: Array, bias: Array) -> Rows:
     def read(start: Array, count: int) -> Array:
-        source, index, inside = rows.band(start - 1, count + 2)
-        band = jnp.where(inside[:, None, None], take_rows(source, index), 0)
+        source, places, inside = rows.band(start - 1, count + 2)
+        band = jnp.where(inside[:, None, None], take_rows(source, places), 0)
         band = pad_columns(band, 1, rows.width + 2)
         shifted = [band[y : y + count, x : x + rows.width] for y in range(3) for x in range(3)]
         patches = jnp.concatenate(shifted, axis=-1).reshape(count * rows.width, -1)
