@@ -184,7 +184,7 @@ def _rules_of_learning(config: ConfigDict) -> dict[str, bool]:
         **{f"{key} must be at least 1": config[key] >= 1 for key in (*counts, *intervals)},
         **{f"{key} must be at least 0": config[key] >= 0 for key in amounts},
         **{f"{key} must be from 0 to below 1": 0 <= config[key] < 1 for key in shares},
-        "task must be saliency or sentiment": config.task == "saliency",
+        "task must be saliency, sentiment or scanpaths": config.task == "saliency",
         f"loss must be one of {LOSSES}": config.loss in LOSSES,
         f"optimizer must be one of {OPTIMIZERS}": config.optimizer in OPTIMIZERS,
         f"method must be empty or one of {methods}": config.method in ("", *methods),

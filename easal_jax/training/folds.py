@@ -102,6 +102,7 @@ def _read_runs(name: str, workdirs: Sequence[StrPath]) -> list[_Run]:
 
 def _read_run(path: StrPath) -> _Run:
     workdir = Workdir(path)
+    workdir.refuse_scanpaths()
     if workdir.task != "saliency":
         raise InputError(f"{path}: trains a sentiment classifier, and scores no gaze")
     if not workdir.record.is_file():

@@ -1,5 +1,6 @@
 """Workdirs and models that release 73321e3 wrote. `v1/training/make.py` says how."""
 
+import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -10,8 +11,9 @@ import pytest
 from PIL import Image
 
 import easal_jax
+from _affect_jax.storage.provenance import sha256
 from easal_jax import InputError
-from easal_jax.model.folder import read_model
+from easal_jax.model.folder import read_model, write_model
 from easal_jax.training.engine.workdir import Workdir
 from easal_jax.training.folds import compare_folds
 
@@ -86,6 +88,19 @@ def test_a_run_from_a_shipped_model_outlasts_changes_to_that_model():
     file.write_text(json.dumps(stored | {"format_version": 99}))
     with pytest.raises(InputError, match="is in format 99"):
         Workdir("stopped").setup()
+
+
+def test_a_run_opens_although_its_shipped_model_has_since_learned_its_images(monkeypatch):
+    earlier = read_model("finished/model")
+    images = {image.name: sha256(image) for image in Path("study/images").iterdir()}
+    write_model("shipped/easal-dinov2", dataclasses.replace(earlier, trained_on={"all": images}))
+    monkeypatch.setattr("easal_jax.model.folder.SHIPPED", Path("shipped"))
+    file = Path("finished/config.json")
+    stored = json.loads(file.read_text())
+    stored["options"]["init_from"] = "easal-dinov2"
+    file.write_text(json.dumps(stored))
+    trained = easal_jax.train(config_of("finished"), "finished", weights=WEIGHTS)
+    assert trained.scores["validation"].images
 
 
 @pytest.mark.parametrize("folder", ["exported", "adapted"])

@@ -123,6 +123,11 @@ class Workdir:
         """That of the run's config, such as `saliency`."""
         return str(self.setup().options.get("task", "saliency"))
 
+    def refuse_scanpaths(self) -> None:
+        """For callers that need a gaze model."""
+        if self.task == "scanpaths":
+            raise InputError(f"{self.path}: trains a scanpath network, and holds no gaze model")
+
     def setup(self, defaults: Mapping[str, Any] | None = None) -> Setup:
         """That of the run that is here. `defaults` is as for `claim`."""
         if not (stored := self._stored()):

@@ -26,6 +26,7 @@ def model_in_workdir(workdir: StrPath, step: int | None = None) -> ModelAtStep:
     At a finished run's last step it is the finished model, which alone has a neutral bias.
     """
     run = Workdir(workdir)
+    run.refuse_scanpaths()
     if run.task != "saliency":
         raise InputError(
             f"{run.path}: trains a sentiment classifier, which predicts no gaze and needs no "

@@ -24,7 +24,7 @@ from easal_jax.training.gaze.optimizer import partition
 from easal_jax.training.gaze.start import Start, find_earlier, make_start
 
 
-class Part(NamedTuple):
+class Portion(NamedTuple):
     """Some `images` of a whole dataset's `data`, and their `split` if they are one."""
 
     data: Data
@@ -44,24 +44,24 @@ class RunPlan(NamedTuple):
         notes: What the user should know, such as which weights of `init_from` had no place.
     """
 
-    training: dict[str, Part]
-    held_out: dict[str, Part]
+    training: dict[str, Portion]
+    held_out: dict[str, Portion]
     start: Start
     inputs: dict[str, Any]
     without_objects: list[str]
     notes: list[str]
 
-    def unseen_by(self, model: StoredModel) -> dict[str, Part]:
+    def unseen_by(self, model: StoredModel) -> dict[str, Portion]:
         """`held_out`, less the images that the model, or anything behind it, was trained on."""
         seen = {"the model": Contestant(model.all_trained_on, model.all_fingerprints)}
         unseen = {}
-        for name, part in self.held_out.items():
-            images, _ = without_training_images(part.images, seen)
-            unseen[name] = part._replace(images=images)
+        for name, portion in self.held_out.items():
+            images, _ = without_training_images(portion.images, seen)
+            unseen[name] = portion._replace(images=images)
         return unseen
 
     @property
-    def first(self) -> Part:
+    def first(self) -> Portion:
         """What it trains on of `config.data`."""
         return next(iter(self.training.values()))
 
@@ -72,17 +72,19 @@ class RunPlan(NamedTuple):
 
 
 def make_plan(config: ConfigDict, weights: Weights) -> RunPlan:
-    """Reads the config's inputs, and fails on anything that would stop the run later."""
+    """Reads the config's inputs, and fails on any that would stop the run later."""
     shape = check_config(config)
     datasets = {name: read_data(one, config) for name, one in dataset_sections(config).items()}
-    training = {name: Part(data, _training_images(data, config)) for name, data in datasets.items()}
+    training = {
+        name: Portion(data, _training_images(data, config)) for name, data in datasets.items()
+    }
     held_out = _held_out(datasets, config)
 
     without_objects, notes = [], []
     if shape.readout.sentiment:
         _check_proposals(training, held_out, config)
         without_objects = _without_objects(training)
-    count = sum(len(part.images) for part in training.values())
+    count = sum(len(portion.images) for portion in training.values())
     if len(without_objects) == count:
         shape, without_objects = shape.without_sentiment(), []
         notes.append("The training images have no objects, so there is no sentiment branch.")
@@ -93,7 +95,7 @@ def make_plan(config: ConfigDict, weights: Weights) -> RunPlan:
             f"{name_some(without_objects)}."
         )
     start = make_start(shape, config, weights)
-    partition(start.params, config)
+    _check_what_learns(start, config)
 
     classifier = None
     if shape.readout.sentiment:
@@ -107,9 +109,17 @@ def make_plan(config: ConfigDict, weights: Weights) -> RunPlan:
     )
     inputs = _inputs(training, model, config)
     start = start._replace(model=model)
-    plan = RunPlan(training, held_out, start, inputs, without_objects, [*notes, *start.notes])
-    plan.unseen_by(model)
-    return plan
+    return RunPlan(training, held_out, start, inputs, without_objects, [*notes, *start.notes])
+
+
+def _check_what_learns(start: Start, config: ConfigDict) -> None:
+    """Frozen updates are of use only if an earlier model has trained them."""
+    trained, _ = partition(start.params, config)
+    if config.model.trunk_rank and "trunk" not in trained and not config.init_from:
+        raise InputError(
+            "config: model.trunk_rank changes nothing while the whole trunk is frozen; "
+            "set unfrozen=('trunk/*/update',)"
+        )
 
 
 def _training_images(data: Data, config: ConfigDict) -> Dataset:
@@ -119,20 +129,20 @@ def _training_images(data: Data, config: ConfigDict) -> Dataset:
     return images.subset(sorted(images, key=lambda record: record.name)[:most])
 
 
-def _held_out(datasets: dict[str, Data], config: ConfigDict) -> dict[str, Part]:
+def _held_out(datasets: dict[str, Data], config: ConfigDict) -> dict[str, Portion]:
     seed, fold = config.data.split_seed, config.data.fold
     held_out = {}
     for name, data in datasets.items():
         for split in config.data.score_splits:
             images = take_split(data.dataset, split, seed, fold)
-            held_out[scored_name(config, name, split)] = Part(data, images, split)
+            held_out[scored_name(config, name, split)] = Portion(data, images, split)
     if config.test.dataset:
         test = read_data(config.test, config)
-        held_out[config.test.dataset] = Part(test, test.dataset)
+        held_out[config.test.dataset] = Portion(test, test.dataset)
     return held_out
 
 
-def _trained_on(named: tuple[str, Part]) -> TrainingImages:
+def _trained_on(named: tuple[str, Portion]) -> TrainingImages:
     """A published dataset stands under its usual name, by which its images are recognised."""
     name, (data, images, _) = named
     is_published = images.name != "folder"
@@ -140,7 +150,7 @@ def _trained_on(named: tuple[str, Part]) -> TrainingImages:
     return {key: {record.name: data.hashes[record.name] for record in images}}
 
 
-def _without_objects(training: dict[str, Part]) -> list[str]:
+def _without_objects(training: dict[str, Portion]) -> list[str]:
     return [
         f"{name}: {image}" if len(training) > 1 else image
         for name, (data, images, _) in training.items()
@@ -149,9 +159,9 @@ def _without_objects(training: dict[str, Part]) -> list[str]:
 
 
 def _check_proposals(
-    training: dict[str, Part], held_out: dict[str, Part], config: ConfigDict
+    training: dict[str, Portion], held_out: dict[str, Portion], config: ConfigDict
 ) -> None:
-    roles = [("training", part) for part in training.values()] + list(held_out.items())
+    roles = [("training", portion) for portion in training.values()] + list(held_out.items())
     for role, (data, images, _) in roles:
         data.objects.check_coverage(images, role, config.data.max_without_proposals)
     for data, images, _ in training.values():
@@ -164,7 +174,10 @@ def _check_proposals(
 
 
 def _first_classifier(
-    model: StoredModel, training: dict[str, Part], held_out: dict[str, Part], config: ConfigDict
+    model: StoredModel,
+    training: dict[str, Portion],
+    held_out: dict[str, Portion],
+    config: ConfigDict,
 ) -> StoredClassifier | None:
     """None if the run is to train its own, or needs none."""
     if config.data.classifier:
@@ -172,7 +185,9 @@ def _first_classifier(
     if config.data.train_classifier:
         others = classifier_config(config).data
         has_tables = others.table.file or others.second_table.file or others.coco_attributes.file
-        has_objects = any(record.objects for part in training.values() for record in part.images)
+        has_objects = any(
+            record.objects for portion in training.values() for record in portion.images
+        )
         if not (has_tables or has_objects):
             raise InputError("config: data.train_classifier needs objects that have a sentiment")
         return None
@@ -185,7 +200,7 @@ def _first_classifier(
     return model.classifier
 
 
-def _inputs(training: dict[str, Part], model: StoredModel, config: ConfigDict) -> dict[str, Any]:
+def _inputs(training: dict[str, Portion], model: StoredModel, config: ConfigDict) -> dict[str, Any]:
     """A shipped model goes by its name: a run that has its copy outlasts a release's changes."""
     earlier = config.init_from or None
     if earlier and earlier not in shipped_models():

@@ -43,15 +43,17 @@ def how_scored(plan: "RunPlan", config: ConfigDict) -> dict[str, Any]:
     """The record's `scored`, which must be equal for runs to be compared, and `scored_with`."""
     scored = {}
     for name, (data, _, split) in plan.held_out.items():
+        # The name also says which of several datasets it is, as in `crowds_test`.
+        which = [f"{name} split"] if split else []
         scored[name] = {
             "dataset": data.dataset.name,
-            "remarks": [*data.dataset.remarks, *([f"{split} split"] if split else [])],
+            "remarks": [*data.dataset.remarks, *which],
             "sigma": data.dataset.sigma,
             "data": data.digest,
             "metrics": [metric for metric in METRICS if metric in config.score.metrics],
             "as_density": config.score.as_density,
         }
-    scored_with = {name: part.data.describe() for name, part in plan.held_out.items()}
+    scored_with = {name: portion.data.describe() for name, portion in plan.held_out.items()}
     return {"scored": scored, "scored_with": scored_with}
 
 

@@ -36,7 +36,7 @@ from easal_jax.training.engine.workdir import TRAIN_COMMAND, Workdir
 from easal_jax.training.gaze.examples import Example
 from easal_jax.training.gaze.fitting import FITTED, fit_gaze
 from easal_jax.training.gaze.optimizer import partition
-from easal_jax.training.gaze.plan import Part, RunPlan, make_plan
+from easal_jax.training.gaze.plan import Portion, RunPlan, make_plan
 from easal_jax.training.gaze.record import describe_run, how_scored, read_record
 from easal_jax.training.gaze.scoring import Maps, SplitScores, score
 from easal_jax.training.gaze.start import Start
@@ -75,6 +75,8 @@ def train_saliency(
         with together():
             plan = make_plan(config, weights)
             if is_first_process():
+                if not run.holds_run:  # One that has begun keeps the model that it started from.
+                    plan.unseen_by(plan.start.model)
                 defaults = as_json(default_config())
                 incidental = incidental_keys(config.data.train_classifier)
                 held.enter_context(run.claim(as_json(config), plan.inputs, defaults, incidental))
@@ -131,13 +133,13 @@ class _Work:
         is_trained = bool(record)
         if not is_trained:
             training = {
-                name: supply.examples(part.data, part.images, config.data.mirror)
-                for name, part in plan.training.items()
+                name: supply.examples(portion.data, portion.images, config.data.mirror)
+                for name, portion in plan.training.items()
             }
             validation = [
                 example
-                for name, part in held_out.items()
-                if part.split in config.data.score_splits[:1]
+                for name, portion in held_out.items()
+                if portion.split in config.data.score_splits[:1]
                 for example in examples[name]
             ]
             model, record = fit_gaze(start, training, validation, config, self.run, self.progress)
@@ -195,7 +197,7 @@ class _Work:
         files = [run.model / name for name in model_files(model)]
         check_outputs(files, inputs=[], command=TRAIN_COMMAND, is_own=is_of_this_run)
         tables = [run.scores(name).relative_to(run.path) for name in self.plan.held_out]
-        inputs = [file for part in self.plan.training.values() for file in part.images.files]
+        inputs = [file for portion in self.plan.training.values() for file in portion.images.files]
         return Outputs.folder(TRAIN_COMMAND, run.path, tables, inputs)
 
     def _maps(self, trained: Start, cached: bool) -> Maps:
@@ -205,7 +207,7 @@ class _Work:
     def _score(
         self,
         maps: Maps,
-        held_out: dict[str, Part],
+        held_out: dict[str, Portion],
         examples: dict[str, list[Example]],
         outputs: Outputs,
     ) -> dict[str, Any]:
@@ -223,7 +225,7 @@ def _with_neutral_bias(model: StoredModel, maps: Maps, examples: list[Example]) 
     return dataclasses.replace(model, neutral_bias=maps.neutral_bias(examples))
 
 
-def _with_fingerprints(model: StoredModel, training: dict[str, Part]) -> StoredModel:
+def _with_fingerprints(model: StoredModel, training: dict[str, Portion]) -> StoredModel:
     """A run that began under an early release has none yet."""
     files = {
         data.hashes[record.name]: Path(str(record.image))
@@ -234,7 +236,9 @@ def _with_fingerprints(model: StoredModel, training: dict[str, Part]) -> StoredM
     return dataclasses.replace(model, fingerprints=model.fingerprints | fingerprints_of(lacking))
 
 
-def _left_unscored(held_out: dict[str, Part], unseen: dict[str, Part]) -> dict[str, list[str]]:
+def _left_unscored(
+    held_out: dict[str, Portion], unseen: dict[str, Portion]
+) -> dict[str, list[str]]:
     """By split, the images that the model was trained on."""
     left_out = {}
     for split, (_, images, _) in held_out.items():

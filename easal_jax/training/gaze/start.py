@@ -38,6 +38,7 @@ def find_earlier(name: str) -> Path:
     workdir = Workdir(name)
     if Path(name, DESCRIPTION_FILE).is_file() or not workdir.holds_run:
         return find_model(name)
+    workdir.refuse_scanpaths()
     if workdir.task != "saliency":
         raise InputError(f"{name}: trains a sentiment classifier; give it as data.classifier")
     if not (workdir.model / DESCRIPTION_FILE).is_file():
@@ -65,13 +66,20 @@ def make_start(model: ModelConfig, config: ConfigDict, weights: Weights) -> Star
     trunk = merge_params(trunk, fresh_updates(pretrained or trunk, model.trunk_rank, config.seed))
     readout = jax.device_get(jax.jit(init_readout, static_argnums=0)(model, key))
     start = Start(StoredModel(model, readout, digest, {}, trunk), pretrained, [])
-    return _carry_over(start, earlier, config) if earlier else start
+    if not earlier:
+        return start
+    if earlier.config.trunk_rank not in (0, model.trunk_rank):
+        earlier = _with_updates_in_kernels(earlier, weights)
+    return _carry_over(start, earlier, config)
+
+
+def _with_updates_in_kernels(model: StoredModel, weights: Weights) -> StoredModel:
+    """For a run that has no place for the updates, and may load fewer blocks than they cover."""
+    pretrained = load_pretrained(model.config.trunk, weights).params if model.trunk_digest else {}
+    return dataclasses.replace(model, trunk=model.trunk_params(pretrained))
 
 
 def _carry_over(start: Start, earlier: StoredModel, config: ConfigDict) -> Start:
-    if earlier.config.trunk_rank not in (0, start.model.config.trunk_rank):
-        # Its updates have no place, so what they learned comes over inside the kernels.
-        earlier = dataclasses.replace(earlier, trunk=earlier.trunk_params(start.pretrained))
     places = flatten(start.params)
     check_patterns("afresh", config.afresh, list(places), "parameter")
 

@@ -42,31 +42,31 @@ class Supply:
         self._cached = cached
         self._progress = progress
 
-    def examples(self, data: Data, part: Dataset, mirror: bool = False) -> list[Example]:
-        """Those of a part of the data. All processes must call it, since they share the work."""
+    def examples(self, data: Data, portion: Dataset, mirror: bool = False) -> list[Example]:
+        """Those of a portion of the data. All processes must call it, since they share the work."""
         model = self._start.model.config
-        cut = with_parts(part, model.trunk)
+        cut = with_parts(portion, model.trunk)
         data = data._replace(hashes=part_hashes(cut, data.hashes))
         views = []
         if self._cached:
             views.append(self._features(self._own_trunk, data, cut, mirrored=False))
         if self._cached and mirror:
             views.append(self._features(self._own_trunk, data, cut, mirrored=True))
-        scenes = self._scenes(data, part) if model.readout.sentiment else {}
+        scenes = self._scenes(data, portion) if model.readout.sentiment else {}
         return make_examples(cut, model, self._config, scenes, views)
 
-    def _scenes(self, data: Data, part: Dataset) -> dict[str, Scene]:
+    def _scenes(self, data: Data, portion: Dataset) -> dict[str, Scene]:
         model = self._start.model
         files = {}
         if data.objects.need_classifier and model.classifier and model.classifier.trunk:
-            found = self._features(self._classifiers_trunk, data, part, mirrored=False)
-            files = dict(zip(part, found, strict=True))
+            found = self._features(self._classifiers_trunk, data, portion, mirrored=False)
+            files = dict(zip(portion, found, strict=True))
 
         def label(record: Record, proposals: list[Proposal]) -> list[Proposal]:
             features = [np.load(files[record]).astype(np.float32)] if files else None
             return self._labeller.label([record.pixels()], [proposals], features)[0]
 
-        return data.objects.scenes(part, model.config.trunk, label, self._progress)
+        return data.objects.scenes(portion, model.config.trunk, label, self._progress)
 
     @functools.cached_property
     def _labeller(self) -> Labeller:
@@ -99,11 +99,11 @@ class Supply:
         return FrozenTrunk(trunk, params, self._config.method or None), digest
 
     def _features(
-        self, trunk: tuple[FrozenTrunk, str], data: Data, part: Dataset, mirrored: bool
+        self, trunk: tuple[FrozenTrunk, str], data: Data, portion: Dataset, mirrored: bool
     ) -> list[Path]:
         cache = functools.partial(
             cache_features, *trunk, hashes=data.hashes, mirrored=mirrored, progress=self._progress
         )
         with together():
-            cache(part.records[jax.process_index() :: jax.process_count()])
-        return cache(part.records)  # Where hosts do not share a cache, this computes the rest.
+            cache(portion.records[jax.process_index() :: jax.process_count()])
+        return cache(portion.records)  # Where hosts do not share a cache, this computes the rest.

@@ -134,10 +134,11 @@ def test_runs_that_do_not_belong_together_are_refused(runs, models, split, cause
 
 
 def test_other_runs_and_damaged_files_get_a_short_error(runs, tmp_path):
-    with Workdir(tmp_path / "sentiment").claim({"task": "sentiment"}, {}):
-        for use in (find_earlier, lambda workdir: compare_folds({"a": [workdir]})):
-            with pytest.raises(InputError, match="trains a sentiment classifier"):
-                use(tmp_path / "sentiment")
+    for task, network in {"sentiment": "sentiment classifier", "scanpaths": "scanpath"}.items():
+        with Workdir(tmp_path / task).claim({"task": task}, {}):
+            for use in (find_earlier, lambda workdir: compare_folds({"a": [workdir]})):
+                with pytest.raises(InputError, match=f"trains a {network}"):
+                    use(tmp_path / task)
     workdir = shutil.copytree(runs / "n_easal/0", tmp_path / "run")
     for file in ("scores/test.csv", "run.json"):
         (workdir / file).write_text("image\n")

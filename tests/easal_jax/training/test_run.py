@@ -193,7 +193,7 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(
     )
 
 
-def test_starting_from_another_run(tiny_run, tiny_config, tiny_weights):
+def test_starting_from_another_run(tiny_run, tiny_config, tiny_weights, tmp_path):
     config, earlier = tiny_config(), read_model(tiny_run.folder)
     config.init_from, config.data.fold = str(tiny_run.folder.parent), 1
     config.model.readout.update(gate=False, dilations=(1, 2))
@@ -220,7 +220,8 @@ def test_starting_from_another_run(tiny_run, tiny_config, tiny_weights):
 
     config.data.update(fold=0, train_splits=("test",), score_splits=("train",))
     with pytest.raises(InputError, match="no image is left to score"):
-        make_plan(config, tiny_weights)
+        easal_jax.train(config, tmp_path, weights=tiny_weights)
+    assert not list(tmp_path.iterdir())
 
 
 def test_training_images_of_one_name_are_both_remembered():

@@ -14,9 +14,10 @@ from easal_jax import InputError
 from easal_jax.analysis import metrics
 from easal_jax.datasets import load_dataset
 from easal_jax.model.centre_bias import spread_bias
-from easal_jax.model.folder import read_model
+from easal_jax.model.folder import read_model, write_model
 from easal_jax.model.low_rank import fold_updates, fresh_updates
 from easal_jax.model.weights import flatten, merge_params
+from easal_jax.training.folds import compare_folds
 from easal_jax.training.gaze.habits import with_habits
 from easal_jax.training.gaze.plan import make_plan
 
@@ -103,6 +104,32 @@ def test_a_later_run_of_any_rank_starts_from_the_same_trunk(
     start = make_plan(config, tiny_dinov2_weights).start
     earlier = read_model(run.folder).trunk_params(start.pretrained)
     np.testing.assert_equal(start.model.trunk_params(start.pretrained), earlier)
+
+
+def test_a_later_run_may_use_fewer_blocks_than_the_updates_cover(
+    make_config, tiny_dinov2_weights, tmp_path
+):
+    config = make_config()
+    config.model.trunk.layers = (2,)
+    write_model(tmp_path, make_plan(config, tiny_dinov2_weights).start.model)
+    config.model.trunk.layers = (1,)
+    config.update(init_from=str(tmp_path), unfrozen=())
+    config.model.trunk_rank = 0
+    start = make_plan(config, tiny_dinov2_weights).start
+    assert flatten(start.model.trunk).keys() == flatten(start.pretrained).keys()
+    assert "trunk/block2/" in start.notes[0]
+
+
+def test_updates_that_would_never_learn_are_refused(make_config, tiny_dinov2_weights):
+    config = make_config()
+    config.unfrozen = ()
+    with pytest.raises(InputError, match="trunk_rank changes nothing"):
+        make_plan(config, tiny_dinov2_weights)
+
+
+def test_the_table_of_folds_says_which_dataset_it_is_of(run):
+    evaluation = compare_folds({"both": [run.folder.parent]})
+    assert "drifting_validation split" in evaluation.dataset.label
 
 
 def test_bad_further_datasets_are_refused(make_config, tmp_path):
