@@ -128,7 +128,7 @@ ROWS = {
         "e = evaluate({study}, dict(a='maps')); write_scores(e, 'out/a.csv'); format_evaluation(e)",
     ),
     "compare": _on_study(
-        *("compare", (4, 10), f"--model={DEFAULT_MODEL} --max_images=2 --out=out"),
+        *("compare", (2, 6), f"--model={DEFAULT_MODEL} --max_images=2 --out=out"),
         f"from easal_jax import load; {_ANALYSIS} compare, write_comparison",
         "write_comparison(compare({study}, dict(a=load()), max_images=2), 'out')",
     ),
@@ -172,5 +172,5 @@ ROWS = {
         "adapt", (10, 40), "--out=out", "from easal_jax import adapt", "adapt({study}, 'out')"
     )._replace(slow=True),
     "train": _train("gaze", (10, 40)),
-    "train-affect": _train("affect", (20, 50)),
+    "train-affect": _train("affect", (5, 15)),
 }
