@@ -157,7 +157,7 @@ def strips(model: easal_jax.Predictor, records: Sequence[Record]) -> None:
     alone = [strip_nss(model.predict, [record], axis=0, margin=0) for record in records]
     print(f"each picture alone: NSS {np.mean(alone):.2f}")
     for axis, direction in enumerate(("down", "across")):
-        for length in (3, len(records)):
+        for length in sorted({3, len(records)}):
             starts = range(0, len(records) - length + 1, length)
             groups = [records[start : start + length] for start in starts]
             for way, predict in both_ways(model).items():

@@ -59,6 +59,11 @@ def jpeg_bytes(picture: Image.Image, comment: str, has_lines: bool) -> bytes:
     return file.getvalue()
 
 
+def drawing_side(size: tuple[int, int]) -> int:
+    """What lines and text are in proportion to: the longer side, but not all of a panorama's."""
+    return min(max(size), 2 * min(size))
+
+
 def outline_objects(
     picture: Image.Image,
     objects: Sequence[Proposal],
@@ -69,7 +74,7 @@ def outline_objects(
 
     An unsure sentiment's outline is dashed.
     """
-    side = max(picture.size)
+    side = drawing_side(picture.size)
     stroke, edge = stroke or max(2, round(side / 260)), max(1, round(side / 900))
     colours = [SENTIMENT_COLOURS.get(one.sentiment or "", "black") for one in objects]
     for one, colour in zip(objects, colours, strict=True):

@@ -11,7 +11,7 @@ from easal_jax.datasets.record import Patch
 from easal_jax.prediction.drawing.labels import MOST_LABELS, label_objects
 from easal_jax.prediction.drawing.legend import WIDTH_IN_LETTERS, Gauge, draw_legend
 from easal_jax.prediction.drawing.pen import Pen
-from easal_jax.prediction.overlay import heat_overlay, outline_objects
+from easal_jax.prediction.overlay import drawing_side, heat_overlay, outline_objects
 from easal_jax.proposals.proposal import Proposal
 
 _LONGER_SIDES = 800, 1600
@@ -31,7 +31,7 @@ def draw_picture(
     scale = np.clip(max(density.shape), *_LONGER_SIDES) / max(density.shape)
     scale = max(scale, min(1, _SHORTER_SIDE / min(density.shape)))
     height, width = (max(1, round(side * scale)) for side in density.shape)
-    longer_side = min(max(height, width), 2 * min(height, width))
+    longer_side = drawing_side((height, width))
     size = max(_SMALLEST_TEXT, min(width // WIDTH_IN_LETTERS, longer_side // 48))
     density = resize(density, (height, width))
     shown = heat_overlay(resize(photograph, (height, width)), density)

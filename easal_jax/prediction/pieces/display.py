@@ -19,6 +19,8 @@ from easal_jax.prediction.pieces.finding import Layout
 _SPILL = 0.07
 # The stage's short side is at least this share of the display's, so that small things stay small.
 _SMALLEST_STAGE = 1 / 3
+# The model sees no detail in a thing that spans less than this share of the stage's short side.
+_SMALL = 0.25
 # The share of the gaze that is spread evenly over the screen, so that no place is impossible.
 _STRAY = 0.02
 
@@ -55,7 +57,10 @@ class Display:
         for box, grid, pull in zip(self.layout.things, seen.densities, pulls, strict=True):
             on_stage = resize(np.asarray(grid), self._stage)
             on_stage = on_stage * (pull / on_stage.sum())
-            self._paste(on_stage * self._nearness(self._on_stage(box)), box, joined)
+            place = self._on_stage(box)
+            if max(place.shape) < _SMALL * min(self._stage):
+                on_stage = _balanced(on_stage)
+            self._paste(on_stage * self._nearness(place), box, joined)
         joined *= np.float32((1 - _STRAY) / joined.sum(dtype=np.float64))
         joined += np.float32(_STRAY / joined.size)
         return joined
@@ -93,3 +98,10 @@ class Display:
         )
         values = np.asarray(patch)
         joined[target.window] += values * (on_stage.sum() / values.sum())
+
+
+def _balanced(on_stage: np.ndarray) -> np.ndarray:
+    """The mean of its mirror images, so that a fixation cross favours neither side."""
+    mirrored = on_stage + on_stage[::-1]
+    balanced: np.ndarray = (mirrored + mirrored[:, ::-1]) / 4
+    return balanced

@@ -89,6 +89,8 @@ def test_copies_share_the_gaze_equally(plain, neutral, photos, grid):
     shares = [found.density[box.window].sum() for box in boxes]
     np.testing.assert_allclose(shares, shares[0], rtol=1e-3)
     assert sum(shares) > 0.7
+    cross = found.density[170:190, 230:250]
+    assert cross[:10].sum() == pytest.approx(cross[10:].sum(), rel=0.1)
 
 
 def test_pictures_keep_their_shares_and_objects_when_they_swap(neutral, photos):
