@@ -12,7 +12,7 @@ from _affect_jax.errors import InputError
 from _affect_jax.images import ImageHeader, ImageTooLargeError, find_images, image_header
 from _affect_jax.storage.files import StrPath
 from easal_jax.base.images import Size
-from easal_jax.base.shards import Shard
+from easal_jax.base.shards import Shard, shard_number
 
 OVERLAY_SUFFIX = ".overlay.jpg"
 _SIGNED = "Written by "
@@ -60,7 +60,7 @@ def plan_jobs(
     # Many file systems ignore letter case, so names that differ only in it clash too.
     image_by_name: dict[str, Path] = {}
     for image, relative, size in find_inputs(inputs, shard):
-        name = relative.with_name(relative.stem).as_posix()
+        name = job_name(relative)
         outputs = tuple(out / f"{name}{suffix}" for suffix in suffixes)
         earlier = image_by_name.get(name.casefold())
         if not all(size):  # Such as the raw file that a camera saves beside each JPEG.
@@ -74,6 +74,11 @@ def plan_jobs(
                 "or give a folder that holds them in different subfolders"
             )
     return list(dict.fromkeys(jobs))
+
+
+def job_name(relative: Path) -> str:
+    """What an image's outputs are named by: its path below its folder, without the suffix."""
+    return relative.with_name(relative.stem).as_posix()
 
 
 def signature(command: str) -> str:
@@ -97,6 +102,14 @@ def list_inputs(inputs: Inputs) -> list[ListedFile]:
         else:
             listed.append(ListedFile(given, Path(given.name), False))
     return listed
+
+
+def by_shard(listed: Sequence[ListedFile], count: int) -> dict[int, list[ListedFile]]:
+    """The files of each of `count` shards, by its number."""
+    files: dict[int, list[ListedFile]] = {number: [] for number in range(1, count + 1)}
+    for file in listed:
+        files[shard_number(file.relative, count)].append(file)
+    return files
 
 
 def find_inputs(inputs: Inputs, shard: Shard | None = None) -> list[FoundImage]:

@@ -6,6 +6,7 @@ import unicodedata
 from pathlib import Path
 
 from _affect_jax.errors import InputError
+from _affect_jax.storage.provenance import sha256
 
 MOST_SHARDS = 10_000
 
@@ -44,3 +45,17 @@ def shard_number(relative: Path, count: int) -> int:
     name = unicodedata.normalize("NFC", relative.with_name(relative.stem).as_posix()).casefold()
     digest = hashlib.sha256(name.encode(errors="replace")).digest()
     return 1 + int.from_bytes(digest) % count
+
+
+def is_as_it_was(image: Path, source: Path, source_sha256: str, result: Path) -> bool:
+    """Whether `image` has the content of the file that `result` was made from.
+
+    It is read only if it has another path, or was touched since.
+    """
+    try:
+        status = image.stat()
+        touched = max(status.st_mtime_ns, status.st_ctime_ns)  # A copy may keep an old mtime.
+        is_untouched = touched < result.stat().st_mtime_ns and image.absolute() == source.absolute()
+        return is_untouched or sha256(image) == source_sha256
+    except OSError:
+        return False

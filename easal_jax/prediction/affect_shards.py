@@ -15,8 +15,8 @@ from _affect_jax.storage.files import StrPath
 from _affect_jax.storage.outputs import Outputs
 from _affect_jax.storage.provenance import record_beside, sha256
 from _affect_jax.tables import write_table
-from easal_jax.base.jobs import ListedFile, table_name
-from easal_jax.base.shards import Shard, shard_number
+from easal_jax.base.jobs import ListedFile, by_shard, table_name
+from easal_jax.base.shards import Shard, is_as_it_was
 from easal_jax.prediction.affect_tables import DescribedImages
 
 
@@ -36,9 +36,7 @@ class ShardStore:
     ) -> None:
         self._folder, self._shard, self._settings = shards_folder(out), shard, settings
         self.count, self._listed = shard.count, listed
-        self._files: dict[int, list[ListedFile]] = {one.number: [] for one in shard.siblings()}
-        for file in listed:
-            self._files[shard_number(file.relative, shard.count)].append(file)
+        self._files = by_shard(listed, shard.count)
         self._own_work = self._work(shard)
 
     def outputs(self, command: str) -> Outputs:
@@ -93,11 +91,25 @@ class ShardStore:
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):  # It is damaged.
             record = self._record(shard)
             is_whole = record["output_sha256"][table.name] == sha256(table)
-            return bool(is_whole and record["work"] == self._work(shard))
+            if is_whole and record["work"] == self._work(shard):
+                return self._has_same_content(shard, record["input_sha256"])
         return False
 
+    def _has_same_content(self, shard: Shard, hashes: dict[str, str]) -> bool:
+        """An edited BMP or TIFF keeps its length."""
+        rated = set(self._read(shard, columns=["image"])["image"])
+        contents = set(hashes.values())
+
+        def is_same(path: Path) -> bool:
+            if digest := hashes.get(str(path)):
+                return is_as_it_was(path, path, digest, result=self._table(shard))
+            return sha256(path) in contents  # This node has its own copy.
+
+        files = self._files[shard.number]
+        return all(is_same(file.path) for file in files if table_name(file.relative) in rated)
+
     def _work(self, shard: Shard) -> str:
-        """Files are known by name and length: each node may have its own copy of them."""
+        """By names and lengths, and not by paths: each node may have its own copy of the files."""
         files = [
             (file.relative.as_posix(), file.path.is_file() and file.path.stat().st_size)
             for file in self._files[shard.number]

@@ -1,5 +1,6 @@
 """Predicts for files and folders, and writes the maps."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,12 +10,13 @@ from _affect_jax.errors import InputError
 from _affect_jax.images import image_size
 from _affect_jax.storage.files import StrPath
 from easal_jax.base.defaults import DEFAULT_MODEL, DEFAULT_THRESHOLD, OBJECTS_FILE, SHARES_FILE
-from easal_jax.base.jobs import OVERLAY_SUFFIX, Job, plan_jobs, signature
+from easal_jax.base.jobs import OVERLAY_SUFFIX, Job, list_inputs, plan_jobs, signature
 from easal_jax.base.shards import Shard
 from easal_jax.model.weights import Weights
 from easal_jax.prediction.loading import load
 from easal_jax.prediction.map_formats import npy_bytes, png_bytes
 from easal_jax.prediction.map_record import PREDICT
+from easal_jax.prediction.map_shards import unfinished_shards
 from easal_jax.prediction.output_folder import OutputFolder
 from easal_jax.prediction.overlay import jpeg_bytes, object_overlay
 from easal_jax.prediction.prediction import Prediction
@@ -89,10 +91,11 @@ def predict_files(
     render = functools.partial(_render, predictor, region_set)
     runner = Runner(predictor, objects, predictor.explain_batch, render, bool(objects))
     written = runner.run(jobs, folder, options, progress)
-    for sibling in shard.siblings() if shard else ():
-        if str(sibling) not in folder.finished_shards:
-            written.unfinished_shards.append(sibling.number)
-    return written
+    if not shard:
+        return written
+    images = list_inputs(inputs)
+    unfinished = unfinished_shards(shard, folder.finished_shards, out, images, other_inputs)
+    return dataclasses.replace(written, unfinished_shards=unfinished)
 
 
 def _regions_for(jobs: Sequence[Job], path: StrPath) -> "RegionSet":

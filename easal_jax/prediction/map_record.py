@@ -69,12 +69,12 @@ class MapRecord:
         self.runs = [*(one for one in others if one["outputs"] or _are_siblings(one, run)), run]
         return run
 
-    def finished_shards(self) -> set[str]:
-        """Of the job array that the last run belongs to, if it belongs to one."""
+    def finished_shards(self) -> dict[str, Run]:
+        """By their I/N, those of the job array that the last run belongs to, if there is one."""
         last = self.runs[-1]
         array = [run for run in self.runs if run is last or _are_siblings(run, last)]
-        is_finished = {run["options"].get("shard"): run.get("finished") for run in array}
-        return {shard for shard, finished in is_finished.items() if shard and finished}
+        latest = {run["options"].get("shard"): run for run in array}
+        return {shard: run for shard, run in latest.items() if shard and run.get("finished")}
 
     def write(self) -> None:
         """Replaces the file in one step."""

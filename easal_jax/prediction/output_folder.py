@@ -84,7 +84,7 @@ class OutputFolder:
         self._left_out: dict[str, Any] = {}
         self._next_commit = self._last_cost = 0.0
         self.removed: list[Path] = []
-        self.finished_shards: set[str] = set()
+        self.finished_shards: dict[str, Run] = {}
         outputs = [path for job in jobs for path in job.outputs]
         inputs = [*(job.image for job in jobs), *other_inputs]
         Ownership(MapRecord(out, command)).check(outputs, inputs)

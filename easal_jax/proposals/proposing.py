@@ -16,7 +16,7 @@ from _affect_jax.storage.outputs import Outputs
 from _affect_jax.storage.provenance import sha256
 from easal_jax.base.defaults import DEFAULT_THRESHOLD, DETECTOR_SIZE, MASK_RCNN
 from easal_jax.base.images import read_image
-from easal_jax.base.jobs import find_inputs, header_pixels
+from easal_jax.base.jobs import find_inputs, header_pixels, job_name
 from easal_jax.proposals.detectors import Entry, load_detector
 
 
@@ -126,7 +126,7 @@ def _image_ids(inputs: StrPath | Sequence[StrPath]) -> dict[Path, str]:
             raise InputError(
                 f"{str(image)!a}: JSON cannot hold a name that is not UTF-8; rename it"
             )
-        name = relative.with_name(relative.stem).as_posix().casefold()
+        name = job_name(relative).casefold()
         earlier = image_by_name.setdefault(name, image) if all(size) else image
         if earlier is image:
             ids[image] = relative.as_posix()

@@ -224,10 +224,16 @@ def test_the_last_shard_writes_the_tables_of_one_whole_run(affect, tmp_path):
     assert ours == whole | {"options": whole["options"] | {"shards": 5}, "output_sha256": mock.ANY}
 
 
-@pytest.mark.parametrize("change", ["a new image", "another precision", "a damaged shard"])
+@pytest.mark.parametrize(
+    "change", ["a new image", "an edited image", "another precision", "a damaged shard"]
+)
 def test_a_shard_of_other_work_is_not_joined(affect, tmp_path, change):
     stale = shard_number(Path("new.png"), 2)
+    if change == "an edited image":
+        Image.new("RGB", (40, 30), "red").save("photos/new.bmp")
     affect(f"photos --out=r.csv --shard={stale}/2")
+    if change == "an edited image":  # It keeps its length.
+        Image.new("RGB", (40, 30), "blue").save("photos/new.bmp")
     if change == "a new image":
         shutil.copy("photos/a.png", "photos/new.png")
     if change == "a damaged shard":

@@ -1,6 +1,9 @@
 """`predict` as the tasks of a job array. Those of `affect` are in test_affect.py."""
 
+import itertools
 import json
+import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -49,6 +52,42 @@ def test_shards_without_maps_count_as_finished_but_not_those_of_other_options(pr
     assert predict("broken.jpg", shard=first).unfinished_shards == [second.number]
     assert predict("broken.jpg", shard=second).unfinished_shards == []
     assert len(predict("broken.jpg", shard=second, format="npy").unfinished_shards) == 2
+
+
+def test_a_shard_whose_files_have_changed_is_still_to_finish(predict):
+    stale = Shard(shard_number(Path("a.jpg"), 2), 2)
+    other = Shard(3 - stale.number, 2)
+
+    def waits_for(shard=other, inputs="in"):
+        return predict(inputs, out="in/maps", shard=shard).unfinished_shards
+
+    assert waits_for(stale) == [other.number]
+    assert waits_for() == []  # The maps inside the folder are no new images.
+    os.utime("in/a.jpg")
+    assert waits_for() == []
+    shutil.copytree("in", "copy")
+    assert waits_for(inputs="copy") == []
+
+    Path("in/a.jpg").write_bytes(Path("in/a.jpg").read_bytes() + b"edited")
+    assert waits_for() == [stale.number]
+    assert waits_for(stale) == []
+
+    names = (f"new{index}.jpg" for index in itertools.count())
+    added = next(name for name in names if stale.holds(Path(name)))
+    shutil.copy("in/b.jpg", f"in/{added}")
+    assert waits_for() == [stale.number]
+    assert waits_for(stale) == []
+
+    Path("in/maps/a.png").unlink()
+    assert waits_for() == [stale.number]
+
+
+def test_a_shard_that_read_other_proposals_is_still_to_finish(predict):
+    for number, sentiment in enumerate(["positive", "negative"], 1):
+        entry = {"image_id": "a", "bbox": [2, 2, 30, 20], "sentiment": sentiment}
+        Path("objects.json").write_text(json.dumps([entry]))
+        written = predict(proposals="objects.json", shard=Shard(number, 2))
+        assert written.unfinished_shards == [3 - number]
 
 
 @pytest.mark.parametrize("command", ["predict", "affect"])
