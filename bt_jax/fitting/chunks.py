@@ -185,6 +185,8 @@ class Layout:
         for kind in np.unique(kinds):
             images = np.flatnonzero(kinds == kind)
             shape = chunk_shape(*(int(size[images[0]]) for size in (words, trial_words, trials)))
+            if shape.images == len(self._sizes) == 1:  # Empty tiles would cost an inverse each.
+                shape = shape._replace(tiles=1)
             filled = starts_of(self._trial_counts[images])
             tiles, start = [], 0
             while start < len(images):

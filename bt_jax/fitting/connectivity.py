@@ -13,7 +13,7 @@ from bt_jax.fitting.chunks import Chunk, Layout
 def disconnected(chunk: Chunk) -> np.ndarray:
     """For each of the chunk's images, whether some words were never compared with the others."""
     links = _Links(chunk)
-    return chunk.by_image(links.unlinked().any(1))
+    return chunk.by_image(links.unlinked().max(1))
 
 
 def why_no_maximum(layout: Layout, chunk: Chunk, has_none_option: bool) -> dict[int, str]:
