@@ -53,7 +53,9 @@ def count_wins(image: np.ndarray, shown: np.ndarray, chosen: np.ndarray, words: 
     return counts.reshape(images, words, words).astype(float)
 
 
-def solve(image: np.ndarray, shown: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def solve(
+    image: np.ndarray, shown: np.ndarray, chosen: np.ndarray, threads: int | None
+) -> np.ndarray:
     """[images, words] scores, from all trials in any order."""
     order = np.argsort(image, kind="stable")
     words, images = int(shown.max()) + 1, int(image.max()) + 1
@@ -63,7 +65,7 @@ def solve(image: np.ndarray, shown: np.ndarray, chosen: np.ndarray) -> np.ndarra
         rows = order[slice(*span)]
         return newton(count_wins(image[rows], shown[:, rows], chosen[:, rows], words))
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         return np.concatenate(list(pool.map(batch, itertools.pairwise(bounds))))
 
 
@@ -87,7 +89,7 @@ def read_trials(log: pl.LazyFrame) -> tuple[pl.Series, pl.Series, tuple[np.ndarr
 
 def fit_rankings(log: pl.LazyFrame) -> pl.DataFrame:
     images, words, (image, shown, chosen) = read_trials(log)
-    scores = solve(image, shown, chosen)
+    scores = solve(image, shown, chosen, os.cpu_count())
     cells = image * len(words)
     counts = {
         name: sum(np.bincount((cells + row)[row >= 0], minlength=scores.size) for row in rows)
