@@ -16,4 +16,7 @@ def get_config() -> ConfigDict:
     config = default_scanpath_config()
     # To tune, train on "train" and score "validation", with a gaze model that has not seen it.
     config.data.update(train_splits=("train", "validation"), score_splits=("test",))
+    # Validation images' densities are likeliest at a power of 1.16 if the gaze model was trained on
+    # them, and of 1.10 if not.
+    config.data.density_power = 1.055
     return config

@@ -30,11 +30,11 @@ def default_scanpath_config() -> ConfigDict:
                 "density_power": 1.0,
             },
             "seed": 0,
-            "epochs": 12,
+            "epochs": 10,
             "batch_size": 128,
             "sampled_nodes": 44,
             "learning_rate": 0.01,
-            "weight_decay": 0.4,
+            "weight_decay": 0.15,
         }
     ).lock()
 
