@@ -46,33 +46,14 @@ def presence_tests(
 
 
 def _fishers_mid_p(picked: np.ndarray, offered: np.ndarray) -> np.ndarray:
-    """From counts [2, tables]. `scipy.stats.hypergeom` would take half a second to import."""
+    """From counts [2, tables]."""
+    from scipy import stats  # It is slow to import, and only small counts need it.
+
     tables, table = np.unique(np.vstack([picked, offered]), axis=1, return_inverse=True)
-    picked, offered = tables[:2], tables[2:]
-    beyond = np.minimum(
-        _chance_of_fewer(picked, offered), _chance_of_fewer(picked[::-1], offered[::-1])
-    )
-    return (2 * beyond + _chance_of_split(picked[0], picked.sum(0), offered))[table.ravel()]
-
-
-def _chance_of_fewer(picked: np.ndarray, offered: np.ndarray) -> np.ndarray:
-    """That the first side would get fewer of the picks than it did, if the sides did not differ."""
-    chance, total = np.zeros(picked.shape[1]), picked.sum(0)
-    fewest = np.maximum(total - offered[1], 0)
-    for first in range(int(picked[0].max())):
-        tables = np.flatnonzero((fewest <= first) & (first < picked[0]))
-        chance[tables] += _chance_of_split(first, total[tables], offered[:, tables])
-    return chance
-
-
-def _chance_of_split(first: np.ndarray | int, total: np.ndarray, offered: np.ndarray) -> np.ndarray:
-    """The hypergeometric chance that `first` of the `total` picks fall to the first side."""
-    ways = _log_choose(offered[0], first) + _log_choose(offered[1], total - first)
-    return np.exp(ways - _log_choose(offered.sum(0), total))
-
-
-def _log_choose(n: np.ndarray, k: np.ndarray | int) -> np.ndarray:
-    return -np.log1p(n) - special.betaln(n - k + 1, k + 1)
+    first, second, first_offered, second_offered = tables
+    null = stats.hypergeom(first_offered + second_offered, first + second, first_offered)
+    beyond = np.minimum(null.cdf(first - 1), null.sf(first))
+    return (2 * beyond + null.pmf(first))[table.ravel()]
 
 
 def with_holm(table: pl.DataFrame, families: int = 1) -> pl.DataFrame:

@@ -126,11 +126,13 @@ def test_a_wide_table_has_the_same_tests_side_by_side(bt, tmp_path):
     assert wide["p"].count() == 1 and wide["p_fear"].count() == 3
 
 
-def test_fishers_mid_p_is_scipys():
+def test_fishers_mid_p_follows_from_his_two_one_sided_tests():
     rng = np.random.default_rng(0)
-    offered = rng.integers(1, 400, (2, 100))
+    offered = rng.integers(1, 400, (2, 20))
     picked = rng.integers(offered + 1)
-    null = stats.hypergeom(offered.sum(0), picked.sum(0), offered[0])
-    expected = 2 * np.minimum(null.cdf(picked[0] - 1), null.sf(picked[0])) + null.pmf(picked[0])
+    expected = []
+    for table in np.stack([picked.T, (offered - picked).T], axis=2):
+        less, greater = (stats.fisher_exact(table, side).pvalue for side in ("less", "greater"))
+        expected.append(1 - abs(less - greater))
     found = _fishers_mid_p(picked.astype(float), offered.astype(float))
-    assert found == pytest.approx(expected, rel=1e-8, abs=0)
+    assert found == pytest.approx(expected, abs=1e-9)
