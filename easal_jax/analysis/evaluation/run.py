@@ -84,6 +84,11 @@ def evaluate(
 
     ours = {name: one for name, one in contestants.items() if isinstance(one, FromPredictor)}
     gain_scorer = _gain_scorer(dataset, ours, scanpath_model) if scanpaths else None
+    if scanpath_model is not None and gain_scorer is None:
+        raise InputError(
+            f"{scanpath_model}: has no scanpath gain to measure. That needs one of our models, "
+            "fixations that follow one another, and no --noscanpaths"
+        )
     columns, files = metrics, [path for one in contestants.values() for path in one.files]
     if gain_scorer:
         why = "images that the scanpath network trained on, left out of its gain"

@@ -85,6 +85,12 @@ def test_evaluate_reports_the_gain_of_next_density(readers, predictor, tmp_path)
     ).scanpath_summary.is_empty()
 
 
+def test_a_scanpath_network_that_would_go_unused_is_refused(readers):
+    dataset = load_dataset("folder", readers, sigma=3, split="validation")
+    with pytest.raises(InputError, match="mine: has no scanpath gain to measure"):
+        evaluate(dataset, {"other": studies.invented_map}, metrics=["nss"], scanpath_model="mine")
+
+
 def test_unsound_configs_and_simulated_gaze_are_refused(config, readers, tmp_path):
     simulated = studies.write_study(tmp_path / "study")
     config.data.source = str(simulated)
