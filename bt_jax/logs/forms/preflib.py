@@ -28,8 +28,8 @@ _ORDER = re.compile(rf"(\d+)[:,]({_RANK}(?:,{_RANK})*)?")
 _SCHEMA: dict[str, Any] = {
     LINE: pl.Int64,
     "count": pl.String,
-    "shown": pl.List(pl.String),
-    "tied": pl.List(pl.Boolean),
+    "shown": pl.String,
+    "tied": pl.String,
     "chosen": pl.Int64,
     "has_repeat": pl.Boolean,
 }
@@ -54,7 +54,12 @@ def read_file(path: Any, reading: Reading) -> Iterable[Table]:
             f"{path}: has orders by {total:,} voters, but its header says {voters:,}, "
             "so it may be truncated. If it is whole, correct the header"
         )
-    return [Table(str(path), pl.DataFrame(rows, schema=_SCHEMA, orient="row"))]
+    # Polars takes far longer over Python's lists than over text that it splits itself.
+    frame = pl.DataFrame(rows, schema=_SCHEMA, orient="row").with_columns(
+        pl.col("shown").str.split(",").list.eval(pl.element().replace(names)),
+        pl.col("tied").str.split(",").list.eval(pl.element() == "True"),
+    )
+    return [Table(str(path), frame)]
 
 
 def read_orders(table: Table, reading: Reading) -> Answers:
@@ -77,8 +82,8 @@ def read_orders(table: Table, reading: Reading) -> Answers:
 
 def _trial(
     ranks: list[list[str]], names: dict[str, str], unranked_are_last: bool
-) -> tuple[list[str], list[bool], int, bool]:
-    """The cells `shown`, `tied`, `chosen` and `has_repeat` of one order."""
+) -> tuple[str, str, int, bool]:
+    """The cells `shown`, `tied`, `chosen` and `has_repeat` of one order. Lists have commas."""
     listed = sum(map(len, ranks))
     rank_of: dict[str, int] = {}
     for rank, alternatives in enumerate(ranks):
@@ -90,7 +95,7 @@ def _trial(
     # Those in the last rank were never picked, so their tie needs no mark.
     chosen = order.index(order[-1]) if order else 0
     tied = [0 < slot < chosen and rank == order[slot - 1] for slot, rank in enumerate(order)]
-    return [names[each] for each in rank_of], tied, chosen, has_repeat
+    return ",".join(rank_of), ",".join(map(str, tied)), chosen, has_repeat
 
 
 def _parts(path: Any, lines: dict[int, str]) -> tuple[dict[str, str], int | None, dict[int, str]]:
