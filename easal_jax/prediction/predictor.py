@@ -18,7 +18,7 @@ from easal_jax.base.parallel import default_workers, map_batches
 from easal_jax.model.classifiers.network import TowerOptions
 from easal_jax.model.density import gate_opening, read_out, resize_density
 from easal_jax.model.folder import StoredModel, find_model
-from easal_jax.model.frozen_trunk import FrozenTrunk
+from easal_jax.model.frozen_trunk import FrozenTrunk, Images
 from easal_jax.model.fusion import Scene
 from easal_jax.model.method import Method, precision_name
 from easal_jax.model.parts import Parts
@@ -251,7 +251,7 @@ class Predictor:
         return InputError(f"{problem}, and {self.name} has no sentiment classifier")
 
     def _run(
-        self, images: np.ndarray, photographs: list[np.ndarray], proposals: list[list[Proposal]]
+        self, images: Images, photographs: list[np.ndarray], proposals: list[list[Proposal]]
     ) -> list[Prediction]:
         """`images` is one of the trunk's batches, and may have more rows than the others."""
         config, scene, gates = self.model.config.readout, None, np.zeros(len(images))

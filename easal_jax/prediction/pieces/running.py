@@ -9,7 +9,7 @@ from jax import Array
 
 from easal_jax.model.config import ReadoutConfig
 from easal_jax.model.density import resize_density
-from easal_jax.model.frozen_trunk import FrozenTrunk
+from easal_jax.model.frozen_trunk import FrozenTrunk, Images
 from easal_jax.model.fusion import Scene
 from easal_jax.model.parts import Parts, Seen, part_size, place_preference, plan_parts, see
 from easal_jax.model.readout import Readout
@@ -101,7 +101,7 @@ def stack_scenes(scenes: Sequence[Scene], rows: int) -> Scene:
 
 def features_given(
     scene: Scene | None,
-    images: np.ndarray | Array,
+    images: Images,
     trunk: FrozenTrunk,
     config: ReadoutConfig,
     readout: Params,
