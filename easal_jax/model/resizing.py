@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,16 @@ from easal_jax.base.images import Size, resize
 _MOST_CANVAS_PIXELS = 4_500_000
 # A product with so few rows wastes little on zeros, and BLAS leaves it to the calling thread.
 _BAND_ROWS = 16
+# Pillow's fixed point. Floats would round ties another way, which can move a map by over 1%.
+_WEIGHT_BITS = 22
+_WHOLE_WEIGHT = 2**_WEIGHT_BITS
+
+
+class _Taps(NamedTuple):
+    """Each new row is a sum of the rows from `first` [rows] on, by `weights` [rows, taps]."""
+
+    first: np.ndarray
+    weights: np.ndarray
 
 
 def resize_on_host(photographs: Sequence[np.ndarray], size: Size, rows: int) -> np.ndarray:
@@ -27,10 +37,10 @@ def resize_on_host(photographs: Sequence[np.ndarray], size: Size, rows: int) -> 
 
 
 def resize_on_device(photographs: Sequence[np.ndarray], size: Size, rows: int) -> Array:
-    """Like `resize_on_host`, to within a grey level.
+    """Like `resize_on_host`, with the same result.
 
-    Each photograph travels in the corner of a canvas that is a whole multiple of `size`, and its
-    own size is an argument. So a few programs serve photographs of every size.
+    Each photograph travels in the corner of a canvas that is a whole multiple of `size`, and the
+    filter for its own size is an argument. So a few programs serve photographs of every size.
     """
     if all(photograph.shape[:2] == size for photograph in photographs):
         return jax.device_put(resize_on_host(photographs, size, rows))
@@ -39,11 +49,13 @@ def resize_on_device(photographs: Sequence[np.ndarray], size: Size, rows: int) -
     multiple = max(_multiple(photograph, size) for photograph in fitting)
     # What lies outside a corner has no weight.
     canvas = np.empty((rows, multiple * size[0], multiple * size[1], 3), np.uint8)
-    shapes = np.ones((rows, 2), np.float32)
+    heights, widths = [1] * rows, [1] * rows
     for row, photograph in enumerate(fitting):
-        height, width = shapes[row] = photograph.shape[:2]
-        canvas[row, :height, :width] = photograph
-    return _resize_corners(canvas, shapes, size)
+        heights[row], widths[row] = photograph.shape[:2]
+        canvas[row, : heights[row], : widths[row]] = photograph
+    down = _stacked_taps(heights, size[0], 2 * multiple)
+    across = _stacked_taps(widths, size[1], 2 * multiple)
+    return _resize_corners(canvas, down, across)
 
 
 def resize_by_products(grid: np.ndarray, size: Size) -> np.ndarray:
@@ -56,29 +68,40 @@ def _multiple(photograph: np.ndarray, size: Size) -> int:
     return math.ceil(max(photograph.shape[0] / size[0], photograph.shape[1] / size[1]))
 
 
-@jax.jit(static_argnames="size")
-def _resize_corners(canvas: Array, shapes: Array, size: Size) -> Array:
-    def resize_corner(image: Array, shape: Array) -> Array:
-        narrow = _resize_axis(image.swapaxes(0, 1), shape[1], size[1]).swapaxes(0, 1)
-        return _resize_axis(narrow, shape[0], size[0])
+@jax.jit
+def _resize_corners(canvas: Array, down: _Taps, across: _Taps) -> Array:
+    def resize_corner(image: Array, down: _Taps, across: _Taps) -> Array:
+        narrow = _resize_axis(image.swapaxes(0, 1), across).swapaxes(0, 1)
+        return _resize_axis(narrow, down)
 
-    return jax.vmap(resize_corner)(canvas, shapes)
+    return jax.vmap(resize_corner)(canvas, down, across)
 
 
-def _resize_axis(image: Array, used: Array, length: int) -> Array:
-    """The first `used` of uint8 [rows, columns, 3] to `length` rows, rounded as Pillow does."""
-    taps = 2 * len(image) // length
-    centres = (jnp.arange(length, dtype=jnp.float32) + 0.5) * (used / length)
-    reach = jnp.maximum(used / length, 1)
-    first = jnp.floor(centres - reach + 0.5).clip(0)
-    sources = first[:, None] + jnp.arange(taps, dtype=jnp.float32)[None]
-    weights = jnp.where(sources < used, _triangle(sources, centres[:, None], reach), 0)
+def _resize_axis(image: Array, taps: _Taps) -> Array:
+    """Along the first axis of uint8 [rows, columns, 3]."""
+    total = jnp.int32(_WHOLE_WEIGHT // 2)
+    for tap in range(taps.weights.shape[1]):
+        picked = jnp.take(image, taps.first + tap, axis=0, mode="clip")
+        total += taps.weights[:, tap, None, None] * picked.astype(jnp.int32)
+    return (total >> _WEIGHT_BITS).astype(jnp.uint8)
+
+
+def _stacked_taps(lengths: Sequence[int], length: int, count: int) -> _Taps:
+    by_photograph = [_taps(used, length, count) for used in lengths]
+    return _Taps(*map(np.stack, zip(*by_photograph, strict=True)))
+
+
+@functools.lru_cache(maxsize=256)
+def _taps(used: int, length: int, count: int) -> _Taps:
+    """From `used` rows to `length`, with `count` taps each."""
+    step = used / length
+    reach = max(step, 1)
+    centres = (np.arange(length) + 0.5) * step
+    first = np.floor(centres - reach + 0.5).clip(0).astype(np.int32)
+    sources = first[:, None] + np.arange(count)
+    weights = np.where(sources < used, _triangle(sources, centres[:, None], reach), 0)
     weights /= weights.sum(axis=1, keepdims=True)
-    total = jnp.float32(0.5)
-    for tap in range(taps):
-        picked = jnp.take(image, sources[:, tap].astype(jnp.int32), axis=0, mode="clip")
-        total += weights[:, tap, None, None] * picked.astype(jnp.float32)
-    return total.astype(jnp.uint8)
+    return _Taps(first, (weights * _WHOLE_WEIGHT + 0.5).astype(np.int32))
 
 
 def _resize_rows(array: np.ndarray, length: int) -> np.ndarray:
@@ -100,6 +123,6 @@ def _bands(rows: int, length: int) -> tuple[np.ndarray, np.ndarray]:
     return sources, (weights / weights.sum(axis=2, keepdims=True)).astype(np.float32)
 
 
-def _triangle(pixels: Any, centres: Any, reach: Any) -> Any:
-    """The filter, in NumPy or JAX. Pixel 0 has its centre at 0.5."""
+def _triangle(pixels: np.ndarray, centres: np.ndarray, reach: float) -> np.ndarray:
+    """The filter. Pixel 0 has its centre at 0.5."""
     return (1 - abs(pixels + 0.5 - centres) / reach).clip(0)

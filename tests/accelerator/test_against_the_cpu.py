@@ -63,9 +63,7 @@ def test_resizing_on_the_device_is_pillows():
     sizes = [(600, 800), (97, 131), (1080, 1400), (322, 434)]
     photographs = [random_images(1, size)[0] for size in sizes]
     expected = [resize(photograph, (322, 434)) for photograph in photographs]
-    errors = np.asarray(resize_on_device(photographs, (322, 434), 8), int)[:4] - expected
-    assert abs(errors).max() <= 1
-    assert abs(errors).mean() < 0.05
+    np.testing.assert_array_equal(resize_on_device(photographs, (322, 434), 8)[:4], expected)
 
 
 @pytest.mark.parametrize("tokens", [36, 49, 631])

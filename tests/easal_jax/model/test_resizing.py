@@ -24,8 +24,12 @@ def test_one_program_gives_pillows_pixels_for_every_size(monkeypatch):
     random = np.random.default_rng(0)
     photographs = [random.integers(256, size=(*shape, 3), dtype=np.uint8) for shape in shapes]
     expected = [resize(photograph, (28, 42)) for photograph in photographs]
-    errors = (
-        np.asarray(resizing.resize_on_device(photographs, (28, 42), rows=8), int)[:6] - expected
-    )
-    assert abs(errors).max() <= 1
-    assert abs(errors).mean() < 0.05  # Exact halves may round either way.
+    ours = resizing.resize_on_device(photographs, (28, 42), rows=8)
+    np.testing.assert_array_equal(ours[:6], expected)
+
+
+@given(st.tuples(st.integers(1, 40), st.integers(31, 60)))
+def test_ties_are_rounded_as_pillow_rounds_them(shape):
+    photograph = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
+    (ours,) = resizing.resize_on_device([photograph], (20, 30), rows=1)
+    np.testing.assert_array_equal(ours, resize(photograph, (20, 30)))
