@@ -55,6 +55,9 @@ runs/easal/model runs/easal-dinov2/model runs/easal-fast/model: runs/%/model: \
 	$(TRAIN) --config=configs/easal_osie_branch.py:$* --config.data.source="$(OSIE)" \
 		--config.init_from=$< --config.data.classifier=runs/affect
 
+runs/scanpaths/model: | $(VENV)/installed
+	$(TRAIN) --config=configs/scanpaths_osie.py --config.data.source="$(OSIE)"
+
 # Needs uv. Run it after changing the dependencies in pyproject.toml. PyTorch is left unpinned, so
 # that a CPU build which is already installed stays.
 lock:

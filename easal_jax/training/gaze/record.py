@@ -59,7 +59,9 @@ def how_scored(plan: "RunPlan", config: ConfigDict) -> dict[str, Any]:
 
 def describe_run(plan: "RunPlan", config: ConfigDict) -> dict[str, Any]:
     """All of the record but the losses and the scores."""
-    hashes, counts, names = {}, {}, {}
+    hashes: dict[str, str] = {}
+    counts: dict[str, int] = {}
+    names: dict[str, tuple[str, ...]] = {}
     for dataset, (data, _, _) in plan.training.items():
         hashes |= {str(file): sha256(file) for file in data.dataset.files}
         hashes |= plan.qualified(dataset, data.hashes)
