@@ -44,8 +44,7 @@ def resize_on_device(photographs: Sequence[np.ndarray], size: Size, rows: int) -
     """
     if all(photograph.shape[:2] == size for photograph in photographs):
         return jax.device_put(resize_on_host(photographs, size, rows))
-    largest = max(1, math.isqrt(_MOST_CANVAS_PIXELS // math.prod(size)))
-    fitting = [one if _multiple(one, size) <= largest else resize(one, size) for one in photographs]
+    fitting = [one if _suits_device(one, size) else resize(one, size) for one in photographs]
     multiple = max(_multiple(photograph, size) for photograph in fitting)
     # What lies outside a corner has no weight.
     canvas = np.empty((rows, multiple * size[0], multiple * size[1], 3), np.uint8)
@@ -62,6 +61,13 @@ def resize_by_products(grid: np.ndarray, size: Size) -> np.ndarray:
     """`resize` of a small float32 array, by matrix products. Equal values may differ after it."""
     wide = _resize_rows(grid.T, size[1]).T
     return _resize_rows(wide, size[0])
+
+
+def _suits_device(photograph: np.ndarray, size: Size) -> bool:
+    """Where it loses far more rows than columns, Pillow 13 takes the axes in the other order."""
+    largest = max(1, math.isqrt(_MOST_CANVAS_PIXELS // math.prod(size)))
+    rows_lost, columns_lost = photograph.shape[0] - size[0], photograph.shape[1] - size[1]
+    return _multiple(photograph, size) <= largest and rows_lost <= max(0, 2 * columns_lost)
 
 
 def _multiple(photograph: np.ndarray, size: Size) -> int:
