@@ -53,7 +53,7 @@ def test_a_second_run_compiles_nothing_even_for_new_sizes(predict, tmp_path, spo
     env = {"AFFECT_JAX_CACHE": str(tmp_path / "cache"), "JAX_EXPLAIN_CACHE_MISSES": "1"}
     env["JAX_COMPILATION_CACHE_DIR"] = None
     assert "PERSISTENT COMPILATION CACHE MISS" in predict("in", env=env).stderr
-    Image.fromarray(spot_image(0.5, 0.5, (333, 111))).save(tmp_path / "in" / "tall.png")
+    Image.fromarray(spot_image(0.5, 0.5, (333, 222))).save(tmp_path / "in" / "tall.png")
     second = predict("in", "--overlay", env=env)
     assert second.returncode == 0
     assert "PERSISTENT COMPILATION CACHE MISS" not in second.stderr

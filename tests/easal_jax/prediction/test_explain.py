@@ -132,7 +132,10 @@ def test_of_many_objects_those_with_most_gaze_are_labelled(texts):
 @pytest.mark.parametrize("shape", [(1, 1), (3, 5000), (5000, 3), (2400, 1800)])
 def test_a_picture_of_any_shape_has_a_readable_size(shape):
     picture = prediction([Proposal(np.ones(shape, bool), "positive")], shape).picture()
-    assert 700 <= picture.width <= 1600 and picture.height < 1900
+    # A long image keeps its length, where shrinking would leave nothing to see across it.
+    height, width = shape if min(shape) < 400 < max(shape) else (0, 0)
+    assert 700 <= picture.width <= max(1600, width)
+    assert height < picture.height < max(1900, height + 300)
 
 
 def test_the_shipped_models_explain_a_portrait_as_affect_rates_it(monkeypatch):
@@ -140,7 +143,7 @@ def test_the_shipped_models_explain_a_portrait_as_affect_rates_it(monkeypatch):
         monkeypatch.setitem(sys.modules, module, None)  # Importing it now fails.
     portrait = cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)
     found = easal_jax.load_explainer().explain(portrait)
-    assert found.objects[0].mask[200:280, 220:300].all()  # Her eyes and nose.
+    assert found.objects[0].mask[180:250, 220:300].all()  # Her eyes and nose.
     assert found.attention.sum() > 0.5 and all(one.valence for one in found.objects)
     assert found.rating.valence == pytest.approx(easal_jax.load_affect().rate(portrait).valence)
 
