@@ -21,6 +21,8 @@ from easal_jax.training.folds import compare_folds
 from easal_jax.training.gaze.habits import with_habits
 from easal_jax.training.gaze.plan import make_plan
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
 
 @pytest.fixture(scope="module")
 def drifting_study(tmp_path_factory, spot_study):
@@ -51,7 +53,7 @@ def make_config(tiny_config, drifting_study):
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory, make_config, tiny_dinov2_weights):
+def run(tmp_path_factory, make_config, tiny_dinov2_weights, quick_compilation):
     workdir = tmp_path_factory.mktemp("several")
     return easal_jax.train(make_config(), workdir, weights=tiny_dinov2_weights)
 
