@@ -52,8 +52,11 @@ def test_npy_is_what_python_gives(predict, tiny_run, tiny_weights, tmp_path):
 def test_a_second_run_compiles_nothing_even_for_new_sizes(predict, tmp_path, spot_image):
     env = {"AFFECT_JAX_CACHE": str(tmp_path / "cache"), "JAX_EXPLAIN_CACHE_MISSES": "1"}
     env["JAX_COMPILATION_CACHE_DIR"] = None
+    # The fixture's image is long, and parts have programs of their own.
+    Image.fromarray(spot_image(0.5, 0.5)).save(tmp_path / "in" / "usual.png")
     assert "PERSISTENT COMPILATION CACHE MISS" in predict("in", env=env).stderr
     Image.fromarray(spot_image(0.5, 0.5, (333, 222))).save(tmp_path / "in" / "tall.png")
+    Image.fromarray(spot_image(0.5, 0.5, (70, 400))).save(tmp_path / "in" / "longer.png")
     second = predict("in", "--overlay", env=env)
     assert second.returncode == 0
     assert "PERSISTENT COMPILATION CACHE MISS" not in second.stderr
