@@ -36,7 +36,7 @@ def fresh_updates(trunk: Params, rank: int, seed: int) -> Params:
 
 
 def as_stored(trunk: Params) -> Params:
-    """With the updates in float16, which halves them and moves a map by about a ten-thousandth."""
+    """With the updates in float16, which halves their size."""
     leaves = flatten(trunk)
     updates = [path for path in leaves if path.endswith((_DOWN, _UP))]
     return unflatten(leaves | {path: np.asarray(leaves[path], np.float16) for path in updates})
