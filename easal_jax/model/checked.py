@@ -19,9 +19,15 @@ class CheckedConfig:
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict`, also after a trip through JSON."""
         config = cls(**{name: _hashable(value) for name, value in fields.items()})
-        if broken := [rule for rule, holds in config.rules().items() if not holds]:
-            raise InputError(f"config: in {cls.place}, {'; '.join(broken)}")
+        check_rules(config.rules(), cls.place)
         return config
+
+
+def check_rules(rules: Mapping[str, bool], place: str = "") -> None:
+    """Refuses a config by naming every rule that does not hold, and any `place` within it."""
+    if broken := [rule for rule, holds in rules.items() if not holds]:
+        where = f"in {place}, " if place else ""
+        raise InputError(f"config: {where}{'; '.join(broken)}")
 
 
 def counts_rule(sizes: Iterable[object]) -> dict[str, bool]:

@@ -7,6 +7,7 @@ from ml_collections import ConfigDict
 
 from _affect_jax.errors import InputError
 from easal_jax.base.sentiments import SENTIMENTS
+from easal_jax.model.checked import check_rules
 from easal_jax.model.classifiers.affect.heads import RATINGS, SCALE
 from easal_jax.model.classifiers.affect.siglip import SigLIPConfig
 from easal_jax.model.classifiers.classifier import KINDS
@@ -117,8 +118,7 @@ def check_config(config: ConfigDict) -> None:
         ),
         "data.coco_attributes.most must be at least 1": attributes.most >= 1,
     }
-    if broken := [rule for rule, holds in rules.items() if not holds]:
-        raise InputError(f"config: {'; '.join(broken)}")
+    check_rules(rules)
 
 
 def _is_scale(scale: object) -> bool:

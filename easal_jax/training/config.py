@@ -13,6 +13,7 @@ from easal_jax.analysis.metrics.registry import METRICS
 from easal_jax.base.defaults import DEFAULT_THRESHOLD
 from easal_jax.datasets.cleaning import MAX_OUTSIDE
 from easal_jax.datasets.study import Study
+from easal_jax.model.checked import check_rules
 from easal_jax.model.config import ModelConfig, default_model_fields
 from easal_jax.model.method import Method
 from easal_jax.training import classifier_config as sentiment
@@ -165,8 +166,7 @@ def check_config(config: ConfigDict) -> ModelConfig:
     if not isinstance(config, ConfigDict) or not set(default_config()) <= set(config):
         raise InputError("config: must be easal_jax.default_config(), with any changes")
     rules = _rules_of_learning(config) | _rules_of_data(config) | _rules_of_more_data(config)
-    if broken := [rule for rule, holds in rules.items() if not holds]:
-        raise InputError(f"config: {'; '.join(broken)}")
+    check_rules(rules)
     return ModelConfig.from_dict(config.model.to_dict())
 
 

@@ -7,6 +7,7 @@ from ml_collections import ConfigDict
 
 from _affect_jax.errors import InputError
 from easal_jax.base.defaults import DEFAULT_MODEL
+from easal_jax.model.checked import check_rules
 from easal_jax.model.scanpaths.network import ScanpathConfig
 from easal_jax.training.config import dataset_fields
 
@@ -57,6 +58,5 @@ def check_scanpath_config(config: ConfigDict) -> ScanpathConfig:
         "data.train_splits must name a split": bool(config.data.train_splits),
         "data.score_splits must not be among data.train_splits": splits_are_apart,
     }
-    if broken := [rule for rule, holds in rules.items() if not holds]:
-        raise InputError(f"config: {'; '.join(broken)}")
+    check_rules(rules)
     return ScanpathConfig(*map(tuple, widths))

@@ -27,6 +27,7 @@ from easal_jax.model.training_images import find_training_images
 from easal_jax.model.weights import Weights
 from easal_jax.prediction.loading import load
 from easal_jax.prediction.predictor import Predictor
+from easal_jax.training.config import as_json
 from easal_jax.training.engine.preemption import stopping_at_once
 from easal_jax.training.engine.workdir import TRAIN_COMMAND, Workdir
 from easal_jax.training.gaze.data import load_section
@@ -83,7 +84,7 @@ def train_scanpaths(
         "data": _digest([*map(sha256, dataset.files), *hashes.values()]),
         "gaze_model": _digest(list(map(sha256, predictor.files))),
     }
-    options, defaults = (json.loads(one.to_json()) for one in (config, default_scanpath_config()))
+    options, defaults = as_json(config), as_json(default_scanpath_config())
     with stopping_at_once(), run.claim(options, inputs, defaults, incidental=["data.source"]):
         if not run.record.exists():
             stored = StoredScanpaths(
